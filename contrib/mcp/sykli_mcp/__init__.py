@@ -1,0 +1,1 @@
+"""Serves sykli to agents over MCP."""

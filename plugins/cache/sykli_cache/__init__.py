@@ -1,0 +1,31 @@
+"""Keeps results in a local folder."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sykli_core import Cache, CacheBackend, Command, Site, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+
+def _open(site: Site) -> Cache:
+    from .folder import FolderCache
+
+    return FolderCache(site)
+
+
+def _command() -> "click.Command":
+    from .command import cache
+
+    return cache
+
+
+@hookimpl
+def sykli_cache_backends() -> Iterator[CacheBackend]:
+    yield CacheBackend("local", _open, order=0)
+
+
+@hookimpl
+def sykli_commands() -> Iterator[Command]:
+    yield Command("cache", "Inspect, check or shrink the local cache.", _command)

@@ -1,0 +1,85 @@
+"""`sykli cache`."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from sykli_core import counted, is_sound_entry, printable
+from sykli_core.cli import current_site, json_option, print_json, say
+
+from .folder import Entry, FolderCache
+
+
+@click.group()
+def cache() -> None:
+    """Inspect, check or shrink the local cache. Removing a result only costs a rerun."""
+
+
+@cache.command()
+@json_option
+def info(as_json: bool) -> None:
+    """Show where the cache is and how full."""
+    _report(FolderCache(current_site()), None, as_json=as_json)
+
+
+@cache.command()
+@json_option
+def check(as_json: bool) -> None:
+    """Read every result, and remove the damaged ones. Exits 1 if there were any."""
+    store, damaged = FolderCache(current_site()), []
+    for entry in store.entries():
+        if not is_sound_entry(store, entry.key, current_site().digests):
+            store.discard(entry.key)
+            damaged.append(entry)
+    _report(store, damaged, as_json=as_json, noun="damaged result")
+    sys.exit(1 if damaged else 0)
+
+
+@cache.command()
+@click.option(
+    "--budget-bytes", type=click.IntRange(min=1), metavar="N", help="Default: the cache's limit."
+)
+@json_option
+def prune(budget_bytes: int | None, as_json: bool) -> None:
+    """Remove the longest unused results until the rest fit the limit."""
+    store = FolderCache(current_site())
+    _report(store, store.prune(budget_bytes or store.budget), as_json=as_json)
+
+
+@cache.command()
+@json_option
+def clear(as_json: bool) -> None:
+    """Remove every result. Receipts and displaced files stay."""
+    store = FolderCache(current_site())
+    entries = store.entries()
+    for entry in entries:
+        store.discard(entry.key)
+    _report(store, entries, as_json=as_json)
+
+
+def _report(
+    store: FolderCache, removed: Sequence[Entry] | None, *, as_json: bool, noun: str = "result"
+) -> None:
+    entries = store.entries()
+    size = sum(entry.size for entry in entries)
+    if as_json:
+        state = {
+            "entries": len(entries),
+            "bytes": size,
+            "budget_bytes": store.budget,
+            "removed": len(removed or ()),
+        }
+        print_json({"schema": "sykli-cache.v1", "folder": printable(store.folder), **state})
+        return
+    if removed is not None:
+        say(f"removed: {counted(len(removed), noun)}")
+    limit = f"of {_size(store.budget)}" if store.budget else "with no limit"
+    say(f"{store.folder}: {counted(len(entries), 'result')}, {_size(size)} {limit}")
+
+
+def _size(size: int) -> str:
+    scale, unit = next(
+        (pair for pair in ((30, "GiB"), (20, "MiB")) if size >> pair[0]), (10, "KiB")
+    )
+    return f"{size / (1 << scale):.1f} {unit}"

@@ -1,0 +1,1 @@
+"""GitHub Actions and the shadow experiment."""

@@ -1,0 +1,1 @@
+"""Lists and draws a contract's tasks."""

@@ -1,0 +1,1 @@
+"""A Makefile's check targets."""

@@ -1,0 +1,1 @@
+"""npm, pnpm and Yarn projects."""

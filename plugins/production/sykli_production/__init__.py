@@ -1,0 +1,1 @@
+"""Typed production of artifacts."""

@@ -1,0 +1,71 @@
+"""The `shell` executor."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from sykli_core import Executor, Exit, Files, Job, Site, SykliError, Task
+
+from .toolchain import Toolchain
+
+if TYPE_CHECKING:
+    from .processes import Processes
+
+
+class ShellExecutor(Executor):
+    def __init__(self, site: Site):
+        self._shell = find_shell()
+        self._toolchain = Toolchain(site, self._shell, self.execute)
+        self._processes: Processes | None = None
+        self._lock = threading.Lock()
+
+    def identify(
+        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+    ) -> Mapping[str, str]:
+        return self._toolchain.identify(task, directory, env, files)
+
+    def execute(self, job: Job) -> Exit:
+        deadline = None if job.timeout is None else time.monotonic() + job.timeout
+        ending = Exit(0)
+        for command in job.commands:
+            try:
+                ending = self._started().run(command, job, deadline)
+            except OSError as error:
+                message = f"cannot start sh in {job.directory}: {error.strerror}"
+                raise SykliError("spawn-error", message, "check `workdir`") from None
+            if ending.code != 0 or ending.timed_out:
+                break
+        return ending
+
+    def cancel(self) -> None:
+        self._started().cancel()
+
+    def close(self) -> None:
+        if self._processes:
+            self._processes.close()
+            self._processes = None
+
+    def _started(self) -> "Processes":
+        with self._lock:
+            if self._processes is None:
+                if sys.platform == "win32":
+                    from .windows import WindowsProcesses as Platform
+                else:
+                    from .posix import PosixProcesses as Platform
+                self._processes = Platform(self._shell)
+            return self._processes
+
+
+def find_shell() -> str:
+    name = "sh.exe" if sys.platform == "win32" else "sh"
+    folders = os.get_exec_path()
+    if sys.platform == "win32":
+        # Git for Windows puts only its `cmd` folder on PATH; `sh` is in `bin` beside it.
+        folders += [os.path.join(f, "..", "bin") for f in folders if os.path.isfile(f"{f}/git.exe")]
+    for folder in filter(os.path.isabs, folders):
+        if os.path.isfile(path := os.path.join(folder, name)) and os.access(path, os.X_OK):
+            return path
+    raise SykliError("no-shell", "there is no `sh` on PATH", "add it; on Windows, install Git")

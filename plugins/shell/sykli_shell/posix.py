@@ -1,0 +1,171 @@
+"""Runs each command in a process group of its own, which never outlives the command or sykli."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from sykli_core import Exit, Job
+
+from .processes import CHUNK_BYTES, GRACE_SECONDS, Processes, end_all, family_of, is_any_alive
+
+assert sys.platform != "win32"
+
+# Keeps a list of running groups, and kills them when its input ends. That happens however sykli
+# dies, even by SIGKILL, so no orphan goes on writing outputs under the next run.
+_WATCHDOG = """
+groups=' '
+while read -r sign id; do
+  case "$sign$groups" in
+    +*) groups="$groups$id " ;;
+    -*" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;;
+  esac
+done
+for id in $groups; do kill -s KILL -- "-$id"; done
+"""
+# The shell reports to the watchdog itself, through the pipe that it is given as standard input,
+# so there is no moment at which it runs unknown. It stays on the command's first line.
+_REPORT = 'echo "+ $$" >&0; exec </dev/null; '
+_POLL_SECONDS = 0.02
+#: What a pipe can hold. More than this after the shell's end comes from a daemon.
+_LAST_CHUNKS = 16
+
+
+class PosixProcesses(Processes):
+    def __init__(self, shell: str):
+        self._shell = shell
+        self._cancelled, self._cancel = os.pipe()
+        listening, self._reports = os.pipe()
+        null = subprocess.DEVNULL
+        self._watchdog = subprocess.Popen(
+            (shell, "-c", _WATCHDOG),
+            stdin=listening,
+            stdout=null,
+            stderr=null,
+            cwd="/",
+            start_new_session=True,
+        )
+        os.close(listening)
+
+    def run(self, command: str, job: Job, deadline: float | None) -> Exit:
+        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+        try:
+            try:
+                process = subprocess.Popen(
+                    ("sh", "-c", _REPORT + command),
+                    executable=self._shell,
+                    cwd=job.directory,
+                    env=job.env,
+                    stdin=self._reports,
+                    stdout=out_end,
+                    stderr=err_end,
+                    start_new_session=True,
+                )
+            finally:
+                os.close(out_end)
+                os.close(err_end)
+            return self._attend(process, Pump({out: job.stdout, err: job.stderr}), deadline)
+        finally:
+            os.close(out)
+            os.close(err)
+
+    def cancel(self) -> None:
+        os.write(self._cancel, b"!")
+
+    def close(self) -> None:
+        for descriptor in (self._reports, self._cancel, self._cancelled):
+            os.close(descriptor)
+        self._watchdog.wait()
+
+    def _attend(
+        self, process: "subprocess.Popen[bytes]", pump: "Pump", deadline: float | None
+    ) -> Exit:
+        ended, timed_out, stopped = _exit_notice(process), False, False
+        try:
+            pump.wake_for(self._cancelled, *ended)
+            while process.poll() is None and not stopped:
+                left = None if deadline is None else deadline - time.monotonic()
+                timed_out = left is not None and left <= 0
+                stopped = timed_out or self._cancelled in pump.run(left if ended else _POLL_SECONDS)
+            if stopped:
+                pump.stop_waking_for(self._cancelled, *ended)
+                _end_gently(process, pump)
+        finally:
+            _signal_group(process, signal.SIGKILL)
+            code = process.wait()
+            for descriptor in ended:
+                os.close(descriptor)
+            with suppress(OSError):
+                os.write(self._reports, b"- %d\n" % process.pid)
+        pump.drain()
+        if stopped and code >= 0:  # It caught the signal; its exit code proves nothing.
+            code = -signal.SIGTERM
+        return Exit(code) if code >= 0 else Exit(None, int(-code), timed_out)
+
+
+class Pump:
+    """Copies from pipes to their sinks."""
+
+    def __init__(self, sinks: dict[int, Callable[[bytes], object]]):
+        self._sinks = sinks
+        self._poll = select.poll()
+        self.wake_for(*sinks)
+
+    def wake_for(self, *descriptors: int) -> None:
+        for descriptor in descriptors:
+            self._poll.register(descriptor, select.POLLIN)
+
+    def stop_waking_for(self, *descriptors: int) -> None:
+        for descriptor in descriptors:
+            self._poll.unregister(descriptor)
+
+    def run(self, seconds: float | None) -> list[int]:
+        """Wait, copy what has come, and return the descriptors that were ready."""
+        events = self._poll.poll(None if seconds is None else min(seconds, 3600) * 1000)
+        for descriptor, _ in events:
+            if descriptor in self._sinks:
+                if chunk := os.read(descriptor, CHUNK_BYTES):
+                    self._sinks[descriptor](chunk)
+                else:
+                    del self._sinks[descriptor]
+                    self._poll.unregister(descriptor)
+        return [descriptor for descriptor, _ in events]
+
+    def drain(self) -> None:
+        """Copy what is left, without waiting for a process that keeps a pipe open."""
+        for _ in range(_LAST_CHUNKS):
+            if not (pipes := set(self._sinks)) or pipes.isdisjoint(self.run(0)):
+                return
+
+
+def _exit_notice(process: "subprocess.Popen[bytes]") -> tuple[int, ...]:
+    """A descriptor that is ready when the process ends, where the system has them."""
+    if sys.platform == "linux":
+        with suppress(OSError, AttributeError):
+            return (os.pidfd_open(process.pid),)
+    return ()
+
+
+def _end_gently(process: "subprocess.Popen[bytes]", pump: Pump) -> None:
+    family = family_of(process)
+    _signal_group(process, signal.SIGTERM)
+    end_all([member for member in family if _group_of(member.pid) != process.pid], force=False)
+    limit = time.monotonic() + GRACE_SECONDS
+    while time.monotonic() < limit and is_any_alive(family):
+        pump.run(_POLL_SECONDS)
+    end_all(family, force=True)
+
+
+def _group_of(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getpgid(pid)
+    return None
+
+
+def _signal_group(process: "subprocess.Popen[bytes]", number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)

@@ -1,0 +1,54 @@
+"""What running and ending processes has in common on every platform."""
+
+import subprocess
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from sykli_core import Exit, Job
+
+if TYPE_CHECKING:
+    import psutil
+
+#: How long a process has between being asked to end and being killed.
+GRACE_SECONDS = 2.0
+CHUNK_BYTES = 1 << 16
+
+
+class Processes:
+    def run(self, command: str, job: Job, deadline: float | None) -> Exit:
+        raise NotImplementedError
+
+    def cancel(self) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+def family_of(process: "subprocess.Popen[bytes]") -> "list[psutil.Process]":
+    """A process and its descendants, also those that have left its group."""
+    import psutil
+
+    try:
+        parent = psutil.Process(process.pid)
+        return [parent, *parent.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def end_all(family: "list[psutil.Process]", *, force: bool) -> None:
+    import psutil
+
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill() if force else member.terminate()
+
+
+def is_any_alive(family: "list[psutil.Process]") -> bool:
+    import psutil
+
+    for member in family:
+        with suppress(psutil.Error):
+            if member.is_running() and member.status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False

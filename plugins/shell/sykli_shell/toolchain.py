@@ -1,0 +1,167 @@
+"""Identifies the machine and the programs that a task would run with."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+
+from sykli_core import Exit, Files, Job, Site, SykliError, Task
+
+TOOL_TIMEOUT_SECONDS = 120
+_SEPARATORS = str.maketrans(dict.fromkeys(";&|()`{}", "\n") | dict.fromkeys("\"'<>", " "))
+_NOT_PROGRAMS = frozenset(
+    [
+        "!",
+        "do",
+        "elif",
+        "else",
+        "env",
+        "exec",
+        "if",
+        "then",
+        "time",
+        "until",
+        "while",
+        "command",
+        "nohup",
+    ]
+)
+_SUFFIXES = ("", ".exe", ".cmd") if sys.platform == "win32" else ("",)
+if sys.platform == "win32":
+    _PLATFORM = f"win32 {os.environ.get('PROCESSOR_ARCHITECTURE')}"
+else:
+    _PLATFORM = f"{sys.platform} {os.uname().machine}"
+
+
+@lru_cache(maxsize=4096)
+def words_of(commands: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The words that start a command, and the bare words that could name a program too.
+
+    This is no shell parser: naming too many programs only makes the key stricter.
+    """
+    first, others = {}, {}
+    for part in "\n".join(commands).translate(_SEPARATORS).splitlines():
+        words = [word for word in part.split() if word not in _NOT_PROGRAMS and "=" not in word]
+        first.update(dict.fromkeys(words[:1]))
+        others.update(dict.fromkeys(w for w in words[1:] if "/" not in w and w[0].isalnum()))
+    return tuple(first), tuple(word for word in others if word not in first)
+
+
+class SearchPath:
+    """The folders of one PATH value, and where in them each program may be."""
+
+    def __init__(self, value: str):
+        self._folders = list(dict.fromkeys(folder or "." for folder in value.split(os.pathsep)))
+        self._absolute = list(filter(os.path.isabs, self._folders))
+        self._stamps: list[int | None] = []
+        self._candidates: dict[str, list[str]] = {}
+        self._epoch = -1
+        self.real = ""
+
+    def refresh(self, files: Files) -> None:
+        if self._epoch == files.epoch:
+            return
+        self._epoch, stamps = files.epoch, list(map(files.stamp, self._absolute))
+        if stamps != self._stamps or None in stamps:
+            self._stamps, self._candidates = stamps, {}
+            present = (f for f in self._folders if not os.path.isabs(f) or os.path.isdir(f))
+            real = (os.path.realpath(f) if os.path.isabs(f) else f for f in present)
+            self.real = os.pathsep.join(dict.fromkeys(real))
+
+    def find(self, word: str, directory: str | None, files: Files) -> tuple[str | None, bool]:
+        """The content of the program that `word` runs, and whether `directory` had a say."""
+        if word not in self._candidates:
+            places = [word] if "/" in word else [f"{folder}/{word}" for folder in self._folders]
+            paths = (place + suffix for place in places for suffix in _SUFFIXES)
+            self._candidates[word] = [
+                p for p in paths if "/" in word or not os.path.isabs(p) or os.path.lexists(p)
+            ]
+        is_local = False
+        for path in self._candidates[word]:
+            if not os.path.isabs(path):
+                if directory is None:
+                    continue
+                is_local, path = True, os.path.join(directory, path)
+            if (content := files.program(path)) is not None:
+                return content, is_local
+        return None, is_local
+
+
+class Toolchain:
+    def __init__(self, site: Site, shell: str, execute: Callable[[Job], Exit]):
+        self._site, self._shell, self._execute = site, shell, execute
+        self._paths: dict[str, SearchPath] = {}
+        self._answers: dict[object, str] = {}
+        self._known: dict[object, dict[str, str]] = {}
+        self._epoch = -1
+
+    def identify(
+        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+    ) -> Mapping[str, str]:
+        if self._epoch != files.epoch:
+            self._epoch, self._known = files.epoch, {}
+        question = task.run, task.tools, tuple(env.items())
+        if question in self._known:
+            return self._known[question]
+        value = env.get("PATH", os.defpath)
+        if value not in self._paths:
+            self._paths[value] = SearchPath(value)
+        search = self._paths[value]
+        search.refresh(files)
+        parts = {"the platform": _PLATFORM, "sh": files.content(self._shell) or ""}
+        if task.tools:
+            parts |= self._ask_tools(task.tools, env, search, files)
+        else:
+            digest = self._site.digests.of_text
+            parts |= {"HOME": digest(env.get("HOME", "")), "PATH": digest(search.real)}
+        first, others = words_of(task.commands)
+        own = [f"{os.path.normpath(output)}/" for output in task.outputs]
+        depends_on_directory = False
+        for word in (*first, *others):
+            if word not in parts and not (
+                "/" in word and f"{os.path.normpath(word)}/".startswith(tuple(own))
+            ):
+                content, is_local = search.find(word, directory if word in first else None, files)
+                depends_on_directory |= is_local
+                if content:
+                    parts[word] = content
+        if not depends_on_directory and not any("/" in word for word in first):
+            self._known[question] = parts
+        return parts
+
+    def _ask_tools(
+        self, tools: Iterable[str], env: Mapping[str, str], search: SearchPath, files: Files
+    ) -> dict[str, str]:
+        """Each program's answers. They stand in for its bytes, which differ between machines."""
+        questions = {}
+        for tool in tools:
+            program = next(iter(words_of((tool,))[0]), tool)
+            # A tool is asked again only if a task has replaced its program meanwhile.
+            questions[tool] = (
+                program,
+                (tool, tuple(env.items()), search.find(program, self._site.base, files)[0]),
+            )
+        if unasked := {
+            tool: key for tool, (_, key) in questions.items() if key not in self._answers
+        }:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor() as pool:
+                answers = pool.map(lambda tool: self._ask(tool, env), unasked)
+                self._answers.update(zip(unasked.values(), answers, strict=True))
+        parts: dict[str, str] = {}
+        for program, key in questions.values():
+            parts[program] = parts.get(program, "") + self._answers[key]
+        return parts
+
+    def _ask(self, tool: str, env: Mapping[str, str]) -> str:
+        out, err = (self._site.digests.new(b"") for _ in range(2))
+        job = Job((tool,), self._site.base, env, out.update, err.update, TOOL_TIMEOUT_SECONDS)
+        ending = self._execute(job)
+        if ending.code != 0 or ending.timed_out:
+            cause = "was not found" if ending.code == 127 else "failed"
+            raise SykliError(
+                "tool-failed", f"the tool `{tool}` {cause}", "install it, or correct `tools`"
+            )
+        # Standard error holds passing notices, so it counts only when alone (`java -version`).
+        return (err if out.hexdigest() == self._site.digests.of(b"") else out).hexdigest()

@@ -1,0 +1,1 @@
+"""Reruns what an edit affects."""

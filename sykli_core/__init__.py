@@ -1,0 +1,133 @@
+"""sykli's public interface, for programs and for plugins.
+
+    project = sykli_core.load()
+    result = sykli_core.run(project)
+    assert sykli_core.verify(project, result.receipt).verified
+
+Two modules below it are public too: `sykli_core.cli` for commands, `sykli_core.testing` for tests.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# The same imports twice: spelt out for type checkers, and made on first use for a quick start.
+# A test keeps the two in step.
+if TYPE_CHECKING:
+    from .contract.graph import Graph as Graph
+    from .contract.model import PROSE as PROSE, Contract as Contract, Task as Task
+    from .contract.writing import format_contract as format_contract
+    from .documents import (
+        canonical_json as canonical_json,
+        defused as defused,
+        parse_duration as parse_duration,
+        plain_text as plain_text,
+        pretty_json as pretty_json,
+        printable as printable,
+        read_bytes as read_bytes,
+        read_document as read_document,
+        write_atomically as write_atomically,
+    )
+    from .ecosystems import Ecosystem as Ecosystem, Layout as Layout, Proposal as Proposal
+    from .engine.capture import Log as Log, Stream as Stream
+    from .engine.checkout import Checkout as Checkout
+    from .engine.entries import is_sound_entry as is_sound_entry
+    from .engine.environment import base_environment as base_environment
+    from .engine.logs import task_log as task_log
+    from .engine.planning import Plan as Plan, plan as plan
+    from .engine.running import run as run
+    from .engine.verifying import (
+        Verdict as Verdict,
+        Verification as Verification,
+        read_receipt as read_receipt,
+        verify as verify,
+    )
+    from .errors import (
+        SykliError as SykliError,
+        abridge as abridge,
+        counted as counted,
+        suggest as suggest,
+    )
+    from .files.patterns import Patterns as Patterns
+    from .hashing import Digests as Digests
+    from .hooks import (
+        CacheBackend as CacheBackend,
+        Command as Command,
+        ContractReader as ContractReader,
+        Detector as Detector,
+        ExecutorProvider as ExecutorProvider,
+        GovernorPolicy as GovernorPolicy,
+        Hasher as Hasher,
+        ReadObserver as ReadObserver,
+        ReporterProvider as ReporterProvider,
+        RunGuard as RunGuard,
+        hookimpl as hookimpl,
+    )
+    from .initialising import survey_folder as survey_folder
+    from .interfaces import (
+        Activity as Activity,
+        Cache as Cache,
+        Executor as Executor,
+        Exit as Exit,
+        Files as Files,
+        Guard as Guard,
+        Hash as Hash,
+        Job as Job,
+        Observer as Observer,
+        Refusal as Refusal,
+        Reporter as Reporter,
+    )
+    from .locks import FileLock as FileLock
+    from .plugins import Plugins as Plugins
+    from .project import Project as Project, Site as Site, load as load
+    from .receipt import (
+        Reason as Reason,
+        Receipt as Receipt,
+        RunResult as RunResult,
+        TaskRecord as TaskRecord,
+    )
+    from .settings import Section as Section, Settings as Settings
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    ".contract.graph": "Graph",
+    ".contract.model": "PROSE Contract Task",
+    ".contract.writing": "format_contract",
+    ".documents": (
+        "canonical_json defused parse_duration plain_text pretty_json printable read_bytes "
+        "read_document write_atomically"
+    ),
+    ".ecosystems": "Ecosystem Layout Proposal",
+    ".engine.capture": "Log Stream",
+    ".engine.checkout": "Checkout",
+    ".engine.entries": "is_sound_entry",
+    ".engine.environment": "base_environment",
+    ".engine.logs": "task_log",
+    ".engine.planning": "Plan plan",
+    ".engine.running": "run",
+    ".engine.verifying": "Verdict Verification read_receipt verify",
+    ".errors": "SykliError abridge counted suggest",
+    ".files.patterns": "Patterns",
+    ".hashing": "Digests",
+    ".hooks": (
+        "CacheBackend Command ContractReader Detector ExecutorProvider "
+        "GovernorPolicy Hasher ReadObserver ReporterProvider RunGuard hookimpl"
+    ),
+    ".initialising": "survey_folder",
+    ".interfaces": "Activity Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter",
+    ".locks": "FileLock",
+    ".plugins": "Plugins",
+    ".project": "Project Site load",
+    ".receipt": "Reason Receipt RunResult TaskRecord",
+    ".settings": "Section Settings",
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = list(_MODULE_OF)
+
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)
+        return value

@@ -1,0 +1,157 @@
+"""What commands share, whether they are the core's or a plugin's. It is part of the public API."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+import msgspec
+
+from ..documents import defused, printable
+from ..errors import SykliError
+from ..hooks import ContractReader
+from ..project import DEFAULT_CONTRACTS, Project, Site, load
+from ..settings import find_upward
+
+if TYPE_CHECKING:
+    from ..engine.verifying import Verification
+
+CANNOT_EVALUATE = 2
+_SHOWN_DETAILS = 100
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+contract_option = click.option(
+    "--contract", metavar="FILE", help="The contract. Default: the nearest sykli.json."
+)
+
+
+class ErrorDocument(msgspec.Struct, kw_only=True):
+    """What a command prints under `--json` when it cannot do its job."""
+
+    schema: str = "sykli-error.v1"
+    code: str
+    message: str
+    hint: str
+    details: list[str]
+
+
+def current_site() -> Site:
+    """The folder that sykli was started in, with its settings and plugins."""
+    site: Site = click.get_current_context().find_root().obj
+    return site
+
+
+def load_project(contract: str | None, *, check_lock: bool = True) -> Project:
+    """Like `load`, without finding the plugins a second time."""
+    site = current_site()
+    project = load(contract, plugins=site.plugins, check_lock=check_lock)
+    if project.settings.core.disable != site.settings.core.disable:
+        return load(contract, check_lock=check_lock)
+    return project
+
+
+def split_contract(words: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
+    """Tell `[CONTRACT] [TASK]...` apart, by the first word's suffix."""
+    suffixes = (".json", *(reader.suffix for reader in current_site().plugins.all(ContractReader)))
+    return (words[0], words[1:]) if words and words[0].endswith(suffixes) else (None, words)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.flush()
+    # The same JSON, but nothing that a CI runner would take for a command.
+    sys.stdout.buffer.write(msgspec.json.encode(document).replace(b"##[", b"#\\u0023[") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def say(line: str = "", *, err: bool = False, **style: Any) -> None:
+    """Print one line as plain text, in a click style where colour is wanted."""
+    line = defused(printable(line))
+    click.echo(
+        click.style(line, **style) if style and not os.environ.get("NO_COLOR") else line, err=err
+    )
+
+
+def fail(error: SykliError, *, as_json: bool, code: int = CANNOT_EVALUATE) -> NoReturn:
+    """Report an error and exit. Commands need this only for an exit code other than 2."""
+    details = [printable(detail) for detail in error.details]
+    say(f"error: {error.message}", err=True, fg="red")
+    _list(details, err=True)
+    if error.hint:
+        say(f"hint: {error.hint}", err=True)
+    if as_json:
+        message, hint = printable(error.message), printable(error.hint)
+        print_json(ErrorDocument(code=error.code, message=message, hint=hint, details=details))
+    sys.exit(code)
+
+
+class StopRequest:
+    """Remembers the signal that asked for a stop. Calling it tells whether one has."""
+
+    signal = 0
+
+    def __call__(self) -> bool:
+        return bool(self.signal)
+
+
+@contextmanager
+def stop_on_signals() -> Iterator[StopRequest]:
+    """Turn SIGINT, SIGTERM and SIGHUP into a request; after one, exit with 128 + its number."""
+    request = StopRequest()
+
+    def note(number: int, _: object) -> None:
+        request.signal = number
+
+    numbers = [
+        getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+    ]
+    # `nohup` asks for SIGHUP to be ignored.
+    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield request
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if request.signal:
+        sys.exit(128 + request.signal)
+
+
+def complete_tasks(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    """Shell completion of task names. It never runs a program to get a contract."""
+    try:
+        found = find_upward(os.getcwd(), DEFAULT_CONTRACTS[:1])
+        tasks = load(found, check_lock=False).graph.tasks if found else {}
+    except SykliError:
+        return []
+    return [name for name in tasks if name.startswith(start) and name.isprintable()]
+
+
+def exit_with_verdict(verification: "Verification", *, as_json: bool) -> NoReturn:
+    if as_json:
+        print_json(verification)
+        sys.exit(int(verification.code))
+    for check in verification.checks:
+        if check.ok:
+            say(f"ok: {check.name} {check.actual}")
+            continue
+        values = (
+            f"expected {check.expected} but got {check.actual}"
+            if check.expected != check.actual
+            else "differ"
+        )
+        say(f"mismatch: {check.name} {values}", fg="red")
+        _list(check.differences)
+        say(f"hint: {check.hint}")
+    if verification.verified:
+        say("verified: the receipt shows these tasks passing on this code", fg="green")
+    sys.exit(int(verification.code))
+
+
+def _list(items: Sequence[str], *, err: bool = False) -> None:
+    for item in items[:_SHOWN_DETAILS]:
+        say(f"  {item}", err=err)
+    if len(items) > _SHOWN_DETAILS:
+        say(f"  and {len(items) - _SHOWN_DETAILS} more", err=err)

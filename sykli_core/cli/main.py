@@ -1,0 +1,145 @@
+"""The `sykli` program: finds the command, runs it, and reports expected failures."""
+
+import atexit
+import gc
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from .. import __version__
+from ..errors import SykliError, suggest
+from ..hooks import Command
+from ..plugins import broken_plugin
+from ..project import Site
+from . import CANNOT_EVALUATE, fail
+
+INTERRUPTED = 130
+_CORE_COMMANDS = {
+    "init": "Write a contract for the project in this folder.",
+    "lock": "Pin the contract, so that a later change must be reviewed.",
+    "log": "Show the output of a task's last run or hit.",
+    "plan": "Show what a run would do, and why.",
+    "plugins": "List the installed plugins and what each provides.",
+    "run": "Run tasks, reusing results that still hold.",
+    "validate": "Check the contract and its lock.",
+    "verify": "Check a receipt against the code that is here now.",
+}
+
+
+def _core_command(name: str) -> Callable[[], click.Command]:
+    return lambda: import_module(f"{__package__}.{name}").command
+
+
+class Commands(click.Group):
+    """The core's commands and the plugins', each imported only when it is used."""
+
+    def records(self, context: click.Context) -> dict[str, Command]:
+        context.obj = context.obj or Site()
+        records = {
+            name: Command(name, text, _core_command(name)) for name, text in _CORE_COMMANDS.items()
+        }
+        for name, (plugin, record) in context.obj.plugins.provided(Command).items():
+            if records.setdefault(name, record) is not record:
+                message = (
+                    f"plugin '{plugin}' provides '{name}', which is one of sykli's own commands"
+                )
+                raise SykliError(
+                    "ambiguous-plugin", message, f"uninstall it, or set SYKLI_DISABLE={plugin}"
+                )
+        return dict(sorted(records.items()))
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in self.records(ctx) if " " not in name]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        record = self.records(ctx).get(cmd_name)
+        return self._load(ctx, record) if record else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, records = args[0], self.records(ctx)
+        flags = [f"{name} {word.partition('=')[0]}" for word in _before_separator(args[1:])]
+        record = next((records[key] for key in (*flags, name) if key in records), None)
+        if record is None and not ctx.resilient_parsing:
+            raise SykliError(
+                "usage", f"there is no command '{name}'", suggest(name, self.list_commands(ctx))
+            )
+        return name, self._load(ctx, record) if record else None, args[1:]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, record.summary) for name, record in self.records(ctx).items()]
+            )
+
+    def _load(self, context: click.Context, record: Command) -> click.Command:
+        try:
+            command = record.load()
+        except ImportError as error:
+            provided = context.obj.plugins.provided(Command)
+            raise broken_plugin(
+                provided[record.name][0] if record.name in provided else "core", error
+            ) from error
+        command.help = command.help or record.summary
+        if variants := [
+            name for name in self.records(context) if name.startswith(f"{record.name} ")
+        ]:
+            command.epilog = f"See also: {', '.join(f'sykli {name} --help' for name in variants)}"
+        return command
+
+
+def _before_separator(words: Sequence[str]) -> Sequence[str]:
+    return words[: words.index("--")] if "--" in words else words
+
+
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, message="sykli %(version)s")
+def sykli() -> None:
+    """Run a repository's checks as a graph, and prove what passed."""
+
+
+def dispatch(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit code."""
+    as_json = "--json" in _before_separator(arguments)
+    try:
+        try:
+            code = sykli.main(list(arguments), "sykli", standalone_mode=False)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            return CANNOT_EVALUATE
+        except click.ClickException as error:
+            context = getattr(error, "ctx", None)
+            hint = f"see `{context.command_path if context else 'sykli'} --help`"
+            fail(SykliError("usage", error.format_message(), hint), as_json=as_json)
+        except SykliError as error:
+            fail(error, as_json=as_json)
+        except OSError as error:
+            hint = "check the path, its permissions and the free space"
+            fail(SykliError("system-error", str(error), hint), as_json=as_json)
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+    except OSError:
+        return CANNOT_EVALUATE
+    return code if isinstance(code, int) else 0
+
+
+def main() -> NoReturn:
+    # Few of a run's many objects form cycles, so collect rarely, and free nothing at exit.
+    gc.set_threshold(200_000)
+    code = dispatch(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        code = code or CANNOT_EVALUATE
+    atexit._run_exitfuncs()
+    os._exit(code)

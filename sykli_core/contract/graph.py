@@ -1,0 +1,78 @@
+"""The dependency graph of a contract's tasks."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from ..errors import SykliError, suggest
+from .model import Task
+
+
+class Graph:
+    """Every run needs these walks, so they do without networkx and the time it takes to import."""
+
+    def __init__(self, tasks: Sequence[Task]):
+        self.tasks = {task.name: task for task in tasks}
+
+    @cached_property
+    def dependants(self) -> dict[str, list[str]]:
+        """The tasks directly after each task."""
+        dependants: dict[str, list[str]] = {name: [] for name in self.tasks}
+        for name, task in self.tasks.items():
+            for dependency in set(task.after):
+                dependants[dependency].append(name)
+        return dependants
+
+    @cached_property
+    def order(self) -> list[str]:
+        """Names level by level, each after what it needs. Tasks behind a cycle are left out."""
+        waiting = {name: len(set(task.after)) for name, task in self.tasks.items()}
+        order = [name for name, count in waiting.items() if not count]
+        for name in order:
+            for dependant in self.dependants[name]:
+                waiting[dependant] -= 1
+                if not waiting[dependant]:
+                    order.append(dependant)
+        return order
+
+    def cycle(self) -> list[str]:
+        """One cycle, with its first name repeated at the end; empty if there is none."""
+        if len(self.order) == len(self.tasks):
+            return []
+        import networkx
+
+        edges = networkx.find_cycle(
+            networkx.DiGraph({name: task.after for name, task in self.tasks.items()})
+        )
+        return [*(edge[0] for edge in edges), edges[0][0]]
+
+    def named(self, patterns: Iterable[str]) -> list[str]:
+        """The tasks with these names, or whose names match these wildcards."""
+        from fnmatch import fnmatchcase
+
+        found: dict[str, None] = {}
+        for pattern in patterns:
+            matches = [pattern] if pattern in self.tasks else []
+            matches = matches or [name for name in self.tasks if fnmatchcase(name, pattern)]
+            if not matches:
+                hint = suggest(pattern, self.tasks)
+                raise SykliError("unknown-task", f"there is no task '{pattern}'", hint)
+            found.update(dict.fromkeys(matches))
+        return list(found)
+
+    def upstream(self, names: Iterable[str]) -> set[str]:
+        """`names` and everything that they need."""
+        return _reach(names, lambda name: self.tasks[name].after)
+
+    def downstream(self, names: Iterable[str]) -> set[str]:
+        """`names` and everything that needs them."""
+        return _reach(names, self.dependants.__getitem__)
+
+
+def _reach(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    reached = set(start)
+    pending = list(reached)
+    while pending:
+        new = set(neighbours(pending.pop())) - reached
+        reached |= new
+        pending += new
+    return reached

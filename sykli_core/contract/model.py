@@ -1,0 +1,63 @@
+"""The `sykli-contract.v1` document."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+SCHEMA: Literal["sykli-contract.v1"] = "sykli-contract.v1"
+#: Files that people read and tools seldom do.
+PROSE = (
+    "**/*.md",
+    "**/{LICENSE,LICENCE,COPYING,UNLICENSE,NOTICE}{,-*,.txt}",
+    "docs",
+    ".github",
+)
+
+
+class Task(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One check or build step."""
+
+    name: str
+    run: str | tuple[str, ...]
+    description: str = ""
+    workdir: str | None = None
+    after: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    inherit: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    reuse: bool = True
+    timeout: str | int | None = None
+    retries: Annotated[int, Meta(ge=0, le=100)] = 0
+    exclusive: tuple[str, ...] = ()
+    executor: str | None = None
+    runtime: Literal["shell"] | None = None
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return (self.run,) if isinstance(self.run, str) else self.run
+
+    @property
+    def command(self) -> str:
+        """`run` as one line of text, for people and receipts."""
+        return self.run if isinstance(self.run, str) else " && ".join(self.run)
+
+    def with_arguments(self, arguments: Sequence[str]) -> "Task":
+        """This task with words added to its last command. Its result is not the declared task's."""
+        import shlex
+
+        *first, last = self.commands
+        return replace(self, run=(*first, f"{last.rstrip()} {shlex.join(arguments)}"), reuse=False)
+
+
+class Contract(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """A repository's checks, as a graph."""
+
+    json_schema: str | None = field(default=None, name="$schema")
+    schema: Literal["sykli-contract.v1"]
+    ignore: tuple[str, ...] = PROSE
+    tasks: tuple[Task, ...]

@@ -1,0 +1,202 @@
+"""Turns contract JSON into the model, or reports everything that is wrong with it."""
+
+import hashlib
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ..documents import canonical_json, parse_duration, parse_json
+from ..errors import SykliError, suggest
+from ..files.paths import ancestors, join
+from ..files.patterns import alternatives, fixed_prefix
+from .graph import Graph
+from .model import Contract, Task
+
+TASK_LIMIT = 200_000
+PROBLEM_LIMIT = 100
+_VARIABLE = re.compile(r"[A-Za-z_*][A-Za-z0-9_*]*")
+_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
+
+
+def parse_contract(data: bytes, path: str) -> tuple[Contract, str]:
+    """The contract in `data`, and its `contract_hash`."""
+    problems: list[str] = []
+    document = parse_json(data, path, "contract", problems)
+    contract, whole = _convert(document, problems)
+    for problem in _problems(contract, whole):
+        problems.append(problem)
+        if len(problems) >= PROBLEM_LIMIT:
+            break
+    if not problems:
+        try:
+            return contract, hashlib.sha256(canonical_json(document)).hexdigest()
+        except UnicodeError:
+            problems.append("it holds a lone surrogate escape, which is not text")
+    message = f"the contract {path} is not valid"
+    raise SykliError("invalid-contract", message, "correct it, then run `sykli lock`", problems)
+
+
+def _convert(document: Any, problems: list[str]) -> tuple[Contract, bool]:
+    """The part of `document` that has the right shape, and whether that is all of its tasks."""
+    tasks = document.get("tasks") if isinstance(document, dict) else None
+    if isinstance(tasks, list) and len(tasks) > TASK_LIMIT:
+        problems.append(f"it has {len(tasks)} tasks and the limit is {TASK_LIMIT}; split it")
+        return Contract(schema="sykli-contract.v1", tasks=()), False
+    try:
+        return msgspec.convert(document, Contract), True
+    except (msgspec.ValidationError, UnicodeError):
+        pass
+    head = {**document, "tasks": []} if isinstance(tasks, list) else document
+    problems.extend(_usable_fields(head, Contract, "the top level")[1])
+    sound = []
+    tasks = tasks if isinstance(tasks, list) else []
+    for index, task in enumerate(tasks):
+        if len(problems) >= PROBLEM_LIMIT:
+            break
+        name = task.get("name") if isinstance(task, dict) else None
+        place = f"task '{name}'" if isinstance(name, str) else f"tasks[{index}]"
+        fields, found = _usable_fields(task, Task, place)
+        problems.extend(found)
+        if "name" in fields:
+            sound.append(Task(**{"run": ":", **fields}))
+    return Contract(schema="sykli-contract.v1", tasks=tuple(sound)), len(sound) == len(tasks)
+
+
+def _usable_fields(
+    item: Any, model: type[msgspec.Struct], place: str
+) -> tuple[dict[str, Any], list[str]]:
+    """Check field by field, since msgspec stops at the first error."""
+    if not isinstance(item, dict):
+        return {}, [f"{place} must be a JSON object"]
+    known = {field.encode_name: field for field in msgspec.structs.fields(model)}
+    usable = {}
+    problems = [
+        f"{place}: '{name}' is missing"
+        for name, field in known.items()
+        if field.required and name not in item
+    ]
+    for name, value in list(item.items())[:PROBLEM_LIMIT]:
+        if name not in known:
+            problems.append(f"{place}: unknown field '{name}'; {suggest(name, known)}")
+            continue
+        try:
+            usable[name] = msgspec.convert(value, known[name].type)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            expected = "; it must be 'sykli-contract.v1'" if name == "schema" else ""
+            problems.append(f"{place}: '{name}': {error}{expected}")
+    return usable, problems
+
+
+def _problems(contract: Contract, whole: bool) -> Iterator[str]:
+    names = Counter(task.name for task in contract.tasks)
+    for name, count in names.items():
+        if count > 1:
+            yield f"{count} tasks are named '{name}'; rename all but one"
+    for pattern in contract.ignore:
+        if problem := _pattern_problem(pattern, ""):
+            yield f"ignore '{pattern}' {problem}"
+    connected = whole and len(names) == len(contract.tasks)
+    for task in contract.tasks:
+        for problem in _task_problems(task):
+            yield f"task '{task.name}': {problem}"
+        for name in task.after:
+            if whole and name not in names:
+                connected = False
+                hint = suggest(name, names) if len(names) < 2000 else "check the spelling"
+                yield f"task '{task.name}': there is no task '{name}' to be after; {hint}"
+    yield from _output_clashes(contract)
+    if connected and (cycle := Graph(contract.tasks).cycle()):
+        yield f"tasks form a cycle: {' -> '.join(cycle)}; remove one `after`"
+
+
+def _task_problems(task: Task) -> Iterator[str]:
+    if not task.name.strip():
+        yield "the name is blank"
+    if not task.commands or not all(map(str.strip, task.commands + task.tools)):
+        yield "a command is blank"
+    if "\0" in "".join((*task.commands, *task.tools, *task.env, *task.env.values())):
+        yield "a command or variable holds a NUL character"
+    if task.workdir is not None and (problem := _path_problem(task.workdir)):
+        yield f"workdir '{task.workdir}' {problem}"
+        return
+    workdir = join("", task.workdir or "")
+    for entry in task.inputs:
+        if problem := _pattern_problem(entry, workdir):
+            yield f"input '{entry}' {problem}"
+    for output in task.outputs:
+        if problem := _path_problem(output) or _output_problem(task, output):
+            yield f"output '{output}' {problem}"
+    yield from _variable_problems(task)
+    if task.timeout is not None:
+        try:
+            parse_duration(task.timeout)
+        except SykliError as error:
+            yield f"timeout {error}"
+
+
+def _variable_problems(task: Task) -> Iterator[str]:
+    for name in task.env:
+        if not name or "=" in name:
+            yield f"env '{name}' is not a variable name"
+    for name, count in Counter(task.inherit + task.pass_env).items():
+        if not _VARIABLE.fullmatch(name):
+            yield f"'{name}' is not a variable name or a wildcard such as CARGO_*"
+        elif count > 1 or name in task.env:
+            yield f"the variable '{name}' is named twice in env, inherit and pass_env; keep one"
+
+
+def _path_problem(path: str, *, upward: bool = False) -> str | None:
+    if not path or "\0" in path:
+        return "is not a path"
+    if _ABSOLUTE.match(path):
+        return "is absolute; write it relative to the contract"
+    if not upward and ".." in path.replace("\\", "/").split("/"):
+        return "has a '..' in it; name a path below the task's folder"
+    return None
+
+
+def _pattern_problem(entry: str, workdir: str) -> str | None:
+    pattern = entry[1:] if entry.startswith(("!", "?")) else entry
+    try:
+        for path in alternatives(pattern):
+            if problem := _path_problem(path or pattern, upward=True):
+                return problem
+            if ".." in path and join(workdir, path).partition("/")[0] == "..":
+                return "leaves the project; name a path inside it"
+    except SykliError as error:
+        return str(error)
+    return None
+
+
+def _output_problem(task: Task, output: str) -> str | None:
+    path = posixpath.normpath(output)
+    if path == "." or not {".git", ".sykli"}.isdisjoint(path.lower().split("/")):
+        return "would be replaced on every run; name a file or folder that only this task writes"
+    if "*" in path:
+        return "is a pattern; name a file or a folder"
+    for entry in task.inputs:
+        if not entry.startswith("!") and path.rpartition("/")[2] in entry:
+            for pattern in alternatives(entry.removeprefix("?")):
+                if f"{fixed_prefix(join('', pattern))}/".startswith(f"{path}/"):
+                    return f"holds the input '{entry}', which a run would delete; keep them apart"
+    return None
+
+
+def _output_clashes(contract: Contract) -> Iterator[str]:
+    claims = [
+        (join(task.workdir or "", output), task.name)
+        for task in contract.tasks
+        for output in task.outputs
+    ]
+    owners = dict(reversed(claims))
+    for path, name in claims:
+        for place in (path, *ancestors(path)):
+            if place in owners and (owners[place] != name or place != path):
+                yield (
+                    f"output '{path}' of task '{name}' overlaps output '{place}' of task "
+                    f"'{owners[place]}'; give each file one owner"
+                )

@@ -1,0 +1,39 @@
+"""Writes a contract the way that a person would: short lists on one line."""
+
+import json
+
+import msgspec
+
+from .model import Contract
+
+WIDTH = 100
+
+
+def format_contract(contract: Contract) -> bytes:
+    return f"{_format(msgspec.to_builtins(contract), 0, 0)}\n".encode()
+
+
+def _format(value: object, depth: int, used: int) -> str:
+    flat, indent = json.dumps(value, ensure_ascii=False), "  " * (depth + 1)
+    if isinstance(value, dict) and value and (depth < 3 or used + len(flat) >= WIDTH):
+        heads = {key: f"{indent}{json.dumps(key, ensure_ascii=False)}: " for key in value}
+        lines = [
+            heads[key] + _format(item, depth + 1, len(heads[key])) for key, item in value.items()
+        ]
+        return "{\n" + ",\n".join(lines) + f"\n{indent[2:]}}}"
+    if isinstance(value, list | tuple) and value:
+        if not isinstance(value[0], str):
+            lines = [indent + _format(item, depth + 1, 0) for item in value]
+        elif used + len(flat) < WIDTH:
+            return flat
+        else:
+            lines = [indent]
+            for item in (json.dumps(each, ensure_ascii=False) for each in value):
+                if lines[-1] == indent:
+                    lines[-1] += item
+                elif len(lines[-1]) + len(item) + 3 <= WIDTH:
+                    lines[-1] += f", {item}"
+                else:
+                    lines.append(indent + item)
+        return "[\n" + ",\n".join(lines) + f"\n{indent[2:]}]"
+    return flat

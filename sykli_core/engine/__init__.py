@@ -1,0 +1,1 @@
+"""From a project to a plan, a run and its receipt."""

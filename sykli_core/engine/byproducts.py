@@ -1,0 +1,91 @@
+"""By-products: untracked, undeclared files that runs write, such as logs.
+
+One does not count as an input for as long as it holds what a run left in it. If anything else
+changes it, it may be a person's work after all, and it counts again.
+"""
+
+import os
+import stat
+from typing import Any
+
+from ..files.folders import EMPTY
+from ..files.paths import child, relative, split
+from ..files.snapshot import Snapshot
+
+#: The content of a transcript, which is written until the process ends.
+ANYTHING = "*"
+
+
+class ByProducts:
+    def __init__(self, snapshot: Snapshot, saved: Any):
+        self._snapshot = snapshot
+        remembered: dict[str, tuple[str, str | None]]
+        version, remembered = saved or (0, {})
+        #: Each one's mark. A file that was there before it became a by-product has one, and the
+        #: mark takes its place in keys, so that results from before it existed stay out of reach.
+        self.marks: dict[str, str] = {}
+        self.transcripts: set[str] = set()
+        #: Those that were there before this run, and could as well be a person's edit.
+        self.doubtful: set[str] = set()
+        self._left: dict[str, str | None] = {}
+        for path, (mark, content) in remembered.items():
+            now = self._content(path)
+            if now and content in (now, ANYTHING) and not self._became_tracked(path):
+                self.marks[path], self._left[path] = mark, content
+                if content == ANYTHING:
+                    self.transcripts.add(path)
+        self.modified = len(self.marks) != len(remembered)
+        #: Goes up whenever the set of by-products changes.
+        self.version: int = version + self.modified
+        self._find_transcripts()
+
+    def note(self, path: str, *, existed: bool) -> None:
+        """A run has written `path`, which no task declares."""
+        self._left.pop(path, None)
+        self.modified = True
+        if path not in self.marks and not self._snapshot.repositories.is_tracked(path):
+            self.marks[path] = os.urandom(8).hex() if existed else ""
+            self.version += 1
+            if existed:
+                self.doubtful.add(path)
+
+    def saved(self) -> object:
+        left = {path: self._left.get(path) or self._content(path) for path in self.marks}
+        left |= dict.fromkeys(self.transcripts, ANYTHING)
+        return self.version, {path: (self.marks[path], left[path]) for path in left if left[path]}
+
+    def _content(self, path: str) -> str | None:
+        return self._snapshot.contents.content(path)
+
+    def _became_tracked(self, path: str) -> bool:
+        repositories = self._snapshot.repositories
+        return repositories.holding(split(path)[0]).index_changed and repositories.is_tracked(path)
+
+    def _find_transcripts(self) -> None:
+        """Notice `sykli run > run.log`."""
+        for descriptor in (1, 2):
+            try:
+                stream = os.fstat(descriptor)
+            except OSError:
+                continue
+            if not stat.S_ISREG(stream.st_mode):
+                continue
+            for path in self._candidates(descriptor):
+                status = self._snapshot.contents.look(path)[1]
+                if status and os.path.samestat(status, stream) and path not in self.transcripts:
+                    self.note(path, existed=False)
+                    if path in self.marks:
+                        self.transcripts.add(path)
+
+    def _candidates(self, descriptor: int) -> list[str]:
+        """Where a stream's file may be: where Linux says, or else in the current folder."""
+        root = self._snapshot.contents.absolute("")
+        if os.path.islink(link := f"/proc/self/fd/{descriptor}"):
+            folder, name = split(relative(os.readlink(link), root))
+            return (
+                [child(folder, name)]
+                if name in self._snapshot.folders.get(folder, EMPTY).names
+                else []
+            )
+        folder = relative(os.getcwd(), root)
+        return [child(folder, name) for name in self._snapshot.folders.get(folder, EMPTY).names]

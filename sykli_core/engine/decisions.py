@@ -1,0 +1,122 @@
+"""Whether a task's stored result still holds. `plan` and `run` both ask here, so they agree."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct
+
+from ..contract.model import Task
+from ..documents import printable
+from ..errors import SykliError
+from .checkout import Checkout
+from .entries import Damage, pack_listing, unpack_listing
+from .inputs import Survey
+from .outputs import Listing, list_outputs
+from .store import Stored
+
+#: Raise this when an old entry could pass for the result of a new fingerprint.
+KEY_FORMAT = 1
+#: Starts the recorded content of a file that a task both read and wrote.
+REWRITTEN = "~"
+ABSENT = "absent"
+
+
+class Fingerprint(Struct, frozen=True, gc=False):
+    """All that a result depends on. Its digest is the key; a difference explains a rerun."""
+
+    format: int
+    task: Task
+    folder: str
+    #: The digest of each kind of file set.
+    files: dict[str, str]
+    toolchain: dict[str, str]
+    variables: dict[str, str]
+    #: The identity of the result of each task that it is after.
+    after: dict[str, str]
+
+
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+class Decision(Struct, gc=False):
+    task: Task
+    survey: Survey
+    fingerprint: Fingerprint
+    encoded: bytes
+    key: str
+    #: The result to reuse, and the outputs that are on disk now.
+    stored: Stored | None = None
+    present: Listing = {}
+    needs_restoring: bool = False
+    #: Why something that is stored under the key cannot be reused.
+    damage: str | None = None
+    changed_reads: list[str] = []
+
+
+def fingerprint(checkout: Checkout, task: Task, identities: Mapping[str, str]) -> Decision:
+    """The task's key as things stand. Raises `SykliError` if an input or tool is missing."""
+    project, survey = checkout.project, checkout.survey(task)
+    if survey.declared.problem:
+        raise SykliError("input-error", survey.declared.problem)
+    folder, contents = project.folder_of(task), checkout.snapshot.contents
+    toolchain = checkout.executor(task).identify(
+        task, contents.absolute(folder), checkout.environment.of(task), contents
+    )
+    parts = Fingerprint(
+        KEY_FORMAT,
+        msgspec.structs.replace(task, description="") if task.description else task,
+        printable(folder),
+        survey.digests,
+        dict(toolchain),
+        checkout.environment.inherited(task) if task.inherit else {},
+        {name: identities[name] for name in task.after},
+    )
+    encoded = _encode(parts)
+    return Decision(task, survey, parts, encoded, project.digests.of(encoded))
+
+
+def look_up(checkout: Checkout, decision: Decision) -> None:
+    """Fill in the stored result that still holds, if there is one."""
+    task = decision.task
+    if not task.reuse or decision.key in checkout.refuted:
+        return
+    for found in checkout.store.find(decision.key):
+        if isinstance(found, Damage):
+            decision.damage = str(found)
+        elif found.result.reads and (
+            changed := changed_reads(checkout, unpack_listing(found.result.reads))
+        ):
+            decision.changed_reads = changed
+        else:
+            decision.stored, decision.damage, decision.changed_reads = found, None, []
+            if task.outputs:
+                decision.present = list_outputs(
+                    checkout.snapshot, checkout.project.outputs_of(task)
+                )
+            decision.needs_restoring = pack_listing(decision.present) != found.result.outputs
+            return
+
+
+def changed_reads(checkout: Checkout, reads: Mapping[str, str]) -> list[str]:
+    """Those of the undeclared files that a task read which no longer hold what it saw."""
+    changed = []
+    for path, seen in reads.items():
+        now = checkout.snapshot.contents.content(path) or ABSENT
+        is_own = seen.startswith(REWRITTEN) and (
+            now == ABSENT or path in checkout.by_products.marks
+        )
+        if now != seen.removeprefix(REWRITTEN) and not is_own:
+            changed.append(path)
+    return changed
+
+
+def last_fingerprint(checkout: Checkout, task: Task) -> Fingerprint | None:
+    encoded = checkout.history(task).fingerprint
+    return msgspec.json.decode(encoded, type=Fingerprint) if encoded else None
+
+
+def known_reads(checkout: Checkout, decision: Decision) -> tuple[str, ...]:
+    """Reads seen earlier. A tool with a warm cache may no longer open what it depends on."""
+    reads = checkout.history(decision.task).reads
+    last = last_fingerprint(checkout, decision.task) if reads else None
+    return reads if last and last.task == decision.fingerprint.task else ()

@@ -1,0 +1,211 @@
+"""The part of a run that executes tasks. A run of nothing but hits never imports it."""
+
+import threading
+from collections.abc import Callable, Mapping
+from queue import Empty, SimpleQueue
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..contract.model import Task
+from ..errors import SykliError, abridge
+from ..files.filesets import differences, items
+from ..receipt import Reason, TaskRecord
+from .attempts import Attempt, errored, failed
+from .capture import LOG_END_LIMIT
+from .checkout import Checkout
+from .decisions import Decision, fingerprint
+from .entries import unpack_listing
+from .environment import WORKTREE_CACHE
+from .outputs import list_outputs
+from .recording import Recorder
+from .restoring import Restorer
+from .settling import settle
+from .watching import Trace, Watch
+
+#: How often a waiting run looks at its files and for a request to stop.
+TICK_SECONDS = 0.1
+
+
+class Execution(Struct):
+    decision: Decision
+    reasons: tuple[Reason, ...]
+    trace: Trace
+    attempt: Attempt
+    attempts: int = 1
+    earlier_logs: bytes = b""
+
+
+class Executions:
+    """The tasks that are executing now. Only their commands leave the caller's thread."""
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        recorder: Recorder,
+        restorer: Restorer,
+        notice: Callable[[str], None],
+    ):
+        self._checkout, self._recorder, self._restorer = checkout, recorder, restorer
+        self._secrets = checkout.environment.secrets(checkout.project.contract.tasks)
+        self.watch = Watch(checkout, notice)
+        self.running: dict[str, Execution] = {}
+        self._to_do: SimpleQueue[Attempt | None] = SimpleQueue()
+        self._done: SimpleQueue[Attempt] = SimpleQueue()
+        self._workers: list[threading.Thread] = []
+        self._cancelled = False
+        #: Across the run: files that changed under a task, and optional inputs that tasks made.
+        self.disturbed: set[str] = set()
+        self.born: set[str] = set()
+
+    def fingerprint(self, task: Task) -> Decision:
+        """The task's key, once changes that the look at its files turns up have been judged."""
+        checkout, version = self._checkout, self._checkout.by_products.version
+        decision = fingerprint(checkout, task, self._recorder.identities)
+        self.watch.judge()
+        is_current = version == checkout.by_products.version
+        return decision if is_current else fingerprint(checkout, task, self._recorder.identities)
+
+    def _prepare(self, decision: Decision) -> None:
+        checkout, task = self._checkout, decision.task
+        if task.outputs:
+            self._restorer.clear(task)
+        if any(WORKTREE_CACHE in value for value in task.env.values()):
+            checkout.project.make_state_folder("worktree")
+        for guard in checkout.guards:
+            manifests = checkout.inputs.manifests
+            last = manifests.get(checkout.history(task).executed_on or "")
+            changes = (
+                None
+                if last is None
+                else differences(last, manifests[decision.survey.declared.digest])
+            )
+            guard.before_task(
+                checkout, task, None if changes is None else [path for path, _, _ in changes]
+            )
+
+    def start(self, decision: Decision, reasons: tuple[Reason, ...]) -> None:
+        self._prepare(decision)
+        if self._checkout.guards:  # They may have touched its inputs.
+            self.watch.sync()
+            decision = replace(self.fingerprint(decision.task), stored=decision.stored)
+        trace = self.watch.start(decision.task, decision.survey)
+        self.running[decision.task.name] = Execution(
+            decision, reasons, trace, self._launch(decision)
+        )
+
+    def wait(self) -> Execution | None:
+        """The next execution to end, if one does soon."""
+        try:
+            attempt = self._done.get(timeout=TICK_SECONDS)
+        except Empty:
+            attempt = None
+        self.watch.sync()
+        return self.running[attempt.task.name] if attempt else None
+
+    def conclude(self, execution: Execution, *, forced: bool) -> tuple[TaskRecord, bytes] | None:
+        """The record and log of an execution that has ended; None if it is being tried again."""
+        decision, task = execution.decision, execution.decision.task
+        record, log = (
+            execution.attempt.record(),
+            execution.earlier_logs + execution.attempt.log.getvalue(),
+        )
+        record.reasons = execution.reasons
+        if execution.attempts > 1:
+            record.attempts = execution.attempts
+        try:
+            if self._cancelled:
+                errored(record, "interrupted", "the run was stopped")
+            elif record.outcome == "passed":
+                self._accept(execution, record, log, forced=forced)
+            if record.outcome == "failed" and decision.stored:
+                self._recorder.refute(decision.key)
+            may_retry = record.outcome == "failed" or (record.retryable and not self._cancelled)
+            if may_retry and execution.attempts <= task.retries:
+                self._retry(execution, record, log)
+                return None
+        except (OSError, SykliError) as error:
+            errored(record, "runtime_error", error)
+        if record.outcome != "passed":
+            reads = settle(self._checkout, decision, decision, execution.trace, ()).reads
+            self._recorder.failure(record, decision, reads, log)
+        self.watch.stop(execution.trace)
+        del self.running[task.name]
+        return record, log
+
+    def look_back(self) -> None:
+        """After the last task: withdraw this run's results if the observer missed a change."""
+        if self.watch.missed_changes():
+            for key in self._recorder.stored_keys:
+                self._recorder.refute(key)
+
+    def cancel(self) -> None:
+        if not self._cancelled:
+            self._cancelled = True
+            for executor in self._checkout.executors.values():
+                executor.cancel()
+
+    def close(self) -> None:
+        if self.running:
+            self.cancel()
+        for _ in self._workers:
+            self._to_do.put(None)
+        for worker in self._workers:
+            worker.join()
+        self.watch.close()
+
+    def _accept(
+        self, execution: Execution, record: TaskRecord, log: bytes, *, forced: bool
+    ) -> None:
+        checkout, before, task = self._checkout, execution.decision, execution.decision.task
+        outputs = list_outputs(checkout.snapshot, execution.trace.outputs)
+        paths = zip(task.outputs, execution.trace.outputs, strict=True)
+        if missing := [written for written, path in paths if path not in outputs]:
+            failed(record, "missing_output", f"it did not write its output {abridge(missing)}")
+            return
+        if execution.attempts > 1:
+            record.flaky = True
+        try:
+            after = self.fingerprint(task)
+        except SykliError:  # An input has gone, which comparing the files will show.
+            after = replace(before, survey=checkout.survey(task))
+        also_read = [path for guard in checkout.guards for path in guard.after_task(checkout, task)]
+        settlement = settle(checkout, before, after, execution.trace, also_read)
+        self.disturbed |= settlement.disturbed
+        self.born |= settlement.born
+        # An undisturbed result is filed as things stand now, so what it made does not spoil it.
+        filed = before if settlement.disturbed else after
+        self._recorder.success(record, filed, settlement, outputs, log, forced=forced)
+        if settlement.rewritten:
+            checkout.history(task).rewrote_to = after.survey.declared.digest
+
+    def _retry(self, execution: Execution, record: TaskRecord, log: bytes) -> None:
+        note = f"\n[sykli: attempt {execution.attempts} failed: {record.error}]\n"
+        execution.earlier_logs = log[-LOG_END_LIMIT:] + note.encode()
+        execution.attempts += 1
+        self._restorer.clear(execution.decision.task)
+        execution.attempt = self._launch(execution.decision)
+
+    def _launch(self, decision: Decision) -> Attempt:
+        attempt = Attempt(
+            self._checkout, decision.task, self._secrets, lambda: self._files(decision)
+        )
+        if len(self._workers) <= len(self.running):
+            self._workers.append(threading.Thread(target=self._work, daemon=True))
+            self._workers[-1].start()
+        self._to_do.put(attempt)
+        return attempt
+
+    def _files(self, decision: Decision) -> Mapping[str, str]:
+        checkout, survey = self._checkout, decision.survey
+        files = dict(
+            items(checkout.inputs.manifests[survey.around.get("folder", survey.declared).digest])
+        )
+        for name in checkout.project.graph.upstream(decision.task.after):
+            files |= unpack_listing(checkout.histories[name].outputs)
+        return files
+
+    def _work(self) -> None:
+        while attempt := self._to_do.get():
+            attempt.execute()
+            self._done.put(attempt)

@@ -1,0 +1,273 @@
+"""Which files count for a task: those it declares, and the unclaimed ones around it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import starmap
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from ..contract.model import Task
+from ..errors import abridge
+from ..files.filesets import Collector, FileSet, Manifest
+from ..files.paths import ancestors, child, enclosing, is_within, split
+from ..files.patterns import ALL_BELOW, Patterns, Selector
+from ..files.snapshot import Snapshot
+from ..hooks import Detector
+from ..project import Project
+from .byproducts import ByProducts
+
+#: What a set is, then everything that it is chosen by.
+SetKey = tuple[object, ...]
+
+
+class Survey(Struct, frozen=True, gc=False):
+    """The files that count for one task at one moment."""
+
+    declared: FileSet
+    #: Other files that count, by kind: "folder", "unclaimed" and "neighbours".
+    around: dict[str, FileSet]
+
+    @property
+    def digests(self) -> dict[str, str]:
+        around = {kind: files.digest for kind, files in self.around.items()}
+        return {"declared": self.declared.digest, **around}
+
+
+class Inputs:
+    def __init__(
+        self,
+        project: Project,
+        snapshot: Snapshot,
+        by_products: ByProducts,
+        saved: Any,
+        manifests: dict[str, Manifest],
+    ):
+        self._project = project
+        self._snapshot = snapshot
+        self._by_products = by_products
+        self.manifests = manifests
+        self._scratch = [name for each in project.plugins.all(Detector) for name in each.scratch]
+        self._basis = project.contract_hash, project.prefix, self._scratch
+        basis, sets = saved or (None, {})
+        sets = sets if basis == self._basis else {}
+        self._sets: dict[SetKey, FileSet] = dict(
+            zip(sets, starmap(FileSet, sets.values()), strict=True)
+        )
+        self._checked: dict[SetKey, tuple[int, int]] = {}
+        self._patterns: dict[tuple[str, tuple[str, ...]], Patterns] = {}
+        self.modified = False
+
+    def survey(self, task: Task, *, guarded: bool) -> Survey:
+        """`guarded` adds the files that the task might use without an observer seeing it."""
+        folder, declared = self._project.folder_of(task), self.declared(task)
+        state = self._by_products.version
+        if not task.inputs:
+            key = ("folder", state, folder, task.outputs)
+            around = {"folder": self._set(key, self._whole_folder, task)}
+        else:
+            around = {}
+        if guarded:
+            exclusions = tuple(entry for entry in task.inputs if entry[0] == "!")
+            key = ("unclaimed", state, folder, exclusions)
+            around["unclaimed"] = self._set(key, self._unclaimed, task)
+            key = ("neighbours", state, folder, task.inputs)
+            around["neighbours"] = self._set(key, self._neighbours, task)
+        return Survey(declared, around)
+
+    def declared(self, task: Task) -> FileSet:
+        key = ("declared", self._project.folder_of(task), task.inputs)
+        shared = self._set(key, self._declared, task)
+        if shared.outputs and not set(shared.outputs).isdisjoint(self._project.outputs_of(task)):
+            return self._set((*key, task.outputs), self._declared_without_outputs, task)
+        return shared
+
+    def patterns(self, task: Task) -> Patterns:
+        key = self._project.folder_of(task), task.inputs
+        if key not in self._patterns:
+            look = self._snapshot.contents.look
+            self._patterns[key] = Patterns(task.inputs, key[0], lambda path: bool(look(path)[1]))
+        return self._patterns[key]
+
+    @cached_property
+    def outputs(self) -> Selector:
+        """The outputs of every task."""
+        tasks = self._project.contract.tasks
+        return Selector(path for task in tasks for path in self._project.outputs_of(task))
+
+    @cached_property
+    def scratch(self) -> Patterns:
+        """What the ecosystems' tools keep for themselves."""
+        return Patterns(f"**/{name}" for name in self._scratch)
+
+    def undeclared(self, folder: str, names: Sequence[str]) -> Sequence[str]:
+        """Those of the files `names` in `folder` that are no task's input or output."""
+        names = self.outputs.without(folder, names)
+        for place in (folder, *ancestors(folder)):
+            for patterns in self._claims.get(place, ()):
+                if not (names := patterns.without(folder, names)):
+                    return names
+        return names
+
+    def counts_unclaimed(self, task: Task, path: str) -> bool:
+        """Whether `path`, which need not exist, would be among the task's unclaimed files."""
+        folder, name = split(path)
+        own = self._project.folder_of(task)
+        in_reach = is_within(folder, own) or is_within(own, folder)
+        return in_reach and bool(self._unclaimed_names(task, folder, (name,)))
+
+    def saved(self) -> tuple[object, Iterator[str]]:
+        """The sets worth remembering, and the digests of their manifests."""
+        state = self._by_products.version
+        sets = {
+            key: each for key, each in self._sets.items() if key[0] == "declared" or key[1] == state
+        }
+        fields = {key: astuple(each) for key, each in sets.items()}
+        return (self._basis, fields), (each.digest for each in sets.values())
+
+    def _set(
+        self, key: SetKey, choose: Callable[[Collector, Task], FileSet], task: Task
+    ) -> FileSet:
+        snapshot, known = self._snapshot, self._sets.get(key)
+        if known is None or (
+            self._checked.get(key) != (snapshot.contents.epoch, snapshot.clock)
+            and not known.holds(snapshot)
+        ):
+            known = self._sets[key] = choose(Collector(snapshot), task)
+            self.modified = True
+        self._checked[key] = snapshot.contents.epoch, snapshot.clock
+        return known
+
+    def _finish(self, collector: Collector) -> FileSet:
+        fileset, manifest = collector.finish()
+        self.manifests.setdefault(fileset.digest, manifest)
+        return fileset
+
+    def _declared_without_outputs(self, collector: Collector, task: Task) -> FileSet:
+        return self._declared(collector, task, self._project.outputs_of(task))
+
+    def _declared(self, collector: Collector, task: Task, outputs: Sequence[str] = ()) -> FileSet:
+        own, unmatched = Selector(outputs), []
+        for entry in Patterns(task.inputs, self._project.folder_of(task), collector.exists).entries:
+
+            def keep(
+                folder: str, names: Sequence[str], skip: Selector = entry.excluded
+            ) -> Sequence[str]:
+                return skip.without(folder, own.without(folder, names))
+
+            found = collector.found
+            for path, rules in entry.places:
+                if rules or not collector.take_named(path):
+                    collector.search(path, rules or ALL_BELOW, keep, entry.excluded)
+            if entry.required and collector.found == found:
+                unmatched.append(f"'{entry.text}'")
+        fileset = self._finish(collector)
+        if unmatched:
+            fileset.problem = (
+                f"input {abridge(unmatched)} matches no file; correct it, "
+                "or start it with '?' if it may be absent"
+            )
+        elif collector.unreadable:
+            fileset.problem = (
+                f"cannot read input {abridge(collector.unreadable)}; check its permissions"
+            )
+        sources, fileset.outputs = self._set_outputs_apart(self.manifests[fileset.digest])
+        fileset.sources = collector.digest(sources) if fileset.outputs else fileset.digest
+        return fileset
+
+    def _set_outputs_apart(self, manifest: Manifest) -> tuple[Manifest, tuple[str, ...]]:
+        sources, outputs = dict(manifest), set()
+        for folder, (names, contents) in manifest.items():
+            if not (self.outputs.rules_in(folder) or self.outputs.names_in(folder)):
+                continue
+            rows = dict(zip(names.split("\0"), contents.split("\0"), strict=True))
+            for name in list(rows):
+                if output := enclosing(child(folder, name), self.outputs.named):
+                    outputs.add(output)
+                    del rows[name]
+            sources[folder] = "\0".join(rows), "\0".join(rows.values())
+        return {folder: row for folder, row in sources.items() if row[0]}, tuple(outputs)
+
+    def _whole_folder(self, collector: Collector, task: Task) -> FileSet:
+        own, top = Selector(self._project.outputs_of(task)), self._project.folder_of(task)
+
+        def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
+            return self._without_by_products(collector, folder, own.without(folder, names))
+
+        collector.search(top, ALL_BELOW, keep, own)
+        return self._finish(collector)
+
+    def _unclaimed(self, collector: Collector, task: Task) -> FileSet:
+        def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
+            unclaimed = self._unclaimed_names(task, folder, names)
+            return self._without_by_products(collector, folder, unclaimed)
+
+        top = self._project.folder_of(task)
+        collector.search(top, ALL_BELOW, keep, self.patterns(task).excluded)
+        for path in ancestors(top):
+            folder = collector.look_in(path)
+            collector.take(path, path, folder, keep(path, folder.names))
+        return self._finish(collector)
+
+    def _neighbours(self, collector: Collector, task: Task) -> FileSet:
+        """The names beside its inputs: a tool may notice a file that it never opens."""
+        declared = self._set(
+            ("declared", self._project.folder_of(task), task.inputs), self._declared, task
+        )
+        collector.rest_on(declared)
+        patterns = self.patterns(task)
+        for folder in self.manifests[declared.digest]:
+            if names := patterns.without(folder, collector.look_in(folder).names):
+                for name in self._noticeable(task, folder, self.outputs.without(folder, names)):
+                    path = child(folder, name)
+                    if path not in self._by_products.marks and path not in self._optional:
+                        collector.put(path, "present")
+        return self._finish(collector)
+
+    def _unclaimed_names(self, task: Task, folder: str, names: Sequence[str]) -> Sequence[str]:
+        names = self.undeclared(folder, names)
+        return self._noticeable(task, folder, names) if names else names
+
+    def _noticeable(self, task: Task, folder: str, names: Sequence[str]) -> Sequence[str]:
+        for unnoticed in (self._ignored, self._metadata, self.patterns(task).excluded):
+            names = unnoticed.without(folder, names)
+        return names
+
+    def _without_by_products(
+        self, collector: Collector, folder: str, names: Sequence[str]
+    ) -> Sequence[str]:
+        names = self.scratch.without(folder, names) if names else names
+        if not (marks := self._by_products.marks):
+            return names
+        for path in (child(folder, name) for name in names):
+            if mark := marks.get(path):
+                collector.put(path, f"by-product {mark}")
+        return [name for name in names if child(folder, name) not in marks]
+
+    @cached_property
+    def _claims(self) -> dict[str, list[Patterns]]:
+        """Each distinct list of inputs, filed under the folders where its entries start."""
+        claims: dict[str, list[Patterns]] = {}
+        for patterns in {
+            id(each := self.patterns(t)): each for t in self._project.contract.tasks
+        }.values():
+            places = [place for entry in patterns.entries for place in entry.places]
+            starts = {path if rules else split(path)[0] for path, rules in places}
+            for start in starts:
+                claims.setdefault(start, []).append(patterns)
+        return claims
+
+    @cached_property
+    def _optional(self) -> set[str]:
+        return {
+            path for task in self._project.contract.tasks for path in self.patterns(task).optional
+        }
+
+    @cached_property
+    def _ignored(self) -> Patterns:
+        return Patterns(self._project.contract.ignore, self._project.prefix)
+
+    @cached_property
+    def _metadata(self) -> Selector:
+        return Selector(self._project.metadata_paths)

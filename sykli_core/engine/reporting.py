@@ -1,0 +1,54 @@
+"""Passes a run's events to its reporters, none of which can spoil the run."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ..documents import printable
+from ..errors import SykliError
+from ..hooks import ReporterProvider
+from ..interfaces import Reporter
+from ..plugins import broken_plugin
+from ..project import Site
+
+
+def open_reporter(site: Site, choice: str) -> Reporter:
+    """The reporter for `NAME` or `NAME=PATH`."""
+    name, _, path = choice.partition("=")
+    provider = site.plugins.get(ReporterProvider, name)
+    try:
+        return provider.open(path or None)
+    except SykliError:
+        raise
+    except Exception as error:
+        raise broken_plugin(site.plugins.provided(ReporterProvider)[name][0], error) from error
+
+
+class Audience:
+    def __init__(self, reporters: Iterable[Reporter]):
+        self._all = list(reporters)
+        self._listening = list(self._all)
+
+    def tell(self, event: str, *arguments: object) -> None:
+        for reporter in self._listening:
+            self._call(reporter, event, arguments)
+
+    def notice(self, message: str) -> None:
+        self.tell("notice", printable(message))
+
+    def close(self) -> None:
+        for reporter in self._all:
+            self._call(reporter, "close", ())
+
+    def _call(self, reporter: Reporter, event: str, arguments: tuple[object, ...]) -> None:
+        try:
+            getattr(reporter, event)(*arguments)
+        except Exception as error:
+            self._listening = [each for each in self._listening if each is not reporter]
+            if not isinstance(error, BrokenPipeError):
+                name, cause = type(reporter).__name__, f"{type(error).__name__}: {error}"
+                with suppress(OSError):
+                    print(
+                        printable(f"warning: reporter {name} failed in {event}: {cause}"),
+                        file=sys.stderr,
+                    )

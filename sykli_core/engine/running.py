@@ -1,0 +1,342 @@
+"""A run: reuses what holds, executes the rest in parallel, and leaves a receipt."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from ..contract.model import Task
+from ..errors import SykliError
+from ..files.folders import UNREAD
+from ..files.parallel import cores
+from ..files.paths import enclosing, split
+from ..interfaces import Reporter
+from ..locks import POLL_SECONDS, FileLock
+from ..project import Project
+from ..receipt import GOOD, SCHEMA, Receipt, RunResult, TaskRecord, overall_outcome, store_receipt
+from .checkout import Checkout
+from .decisions import Decision, fingerprint, look_up
+from .entries import Damage
+from .environment import RUNNING_IN
+from .outputs import require_contained
+from .recording import Recorder
+from .reporting import Audience, open_reporter
+from .schedule import Schedule
+from .subject import describe
+from .worktree import Tree
+
+if TYPE_CHECKING:
+    from .executing import Executions
+    from .restoring import Restorer
+
+
+def run(
+    project: Project,
+    tasks: Sequence[str] = (),
+    *,
+    base: str | None = None,
+    arguments: Sequence[str] = (),
+    jobs: int | None = None,
+    force: bool = False,
+    fail_fast: bool = False,
+    reporters: Iterable[Reporter | str] = (),
+    should_stop: Callable[[], bool] = lambda: False,
+) -> RunResult:
+    """Run `tasks` (names or wildcards; by default all) and what they need.
+
+    `base` narrows them to those that the branch affects since it left that commit. `arguments`
+    are added to the named tasks' commands. Once `should_stop` says so, the running tasks are
+    ended and a receipt is still written. Raises `SykliError` if nothing can be evaluated.
+    """
+    opened = (open_reporter(project, each) if isinstance(each, str) else each for each in reporters)
+    names = project.graph.named(tasks) if tasks else None
+    with (
+        closing(Audience(opened)) as audience,
+        _exclusive_use(project, audience, should_stop),
+    ):
+        with Checkout(project, audience.notice) as checkout:
+            if refusal := checkout.refusal():
+                raise refusal.error
+            selected = _select(checkout, names, base, arguments)
+            for task in selected:
+                checkout.executor(task)
+                require_contained(project, checkout.snapshot, task)
+            options = Options(jobs or project.settings.core.jobs, force, fail_fast, should_stop)
+            audience.tell("run_started", project, selected)
+            result = Run(checkout, selected, options, audience).complete()
+        audience.tell("run_finished", result)
+        return result
+
+
+@contextmanager
+def _exclusive_use(
+    project: Project, audience: Audience, should_stop: Callable[[], bool]
+) -> Iterator[None]:
+    try:
+        lock = FileLock(os.path.join(project.make_state_folder(), "lock"))
+        is_free = lock.try_acquire()
+    except OSError as error:
+        message = f"cannot write to {project.state_folder}: {error.strerror}"
+        raise SykliError(
+            "state-unwritable", message, "free some space, or check its permissions"
+        ) from None
+    if not is_free:
+        if os.environ.get(RUNNING_IN) == project.root:
+            message = "a task started `sykli run` in the checkout that it is running in"
+            raise SykliError("nested-run", message, "use `after` instead")
+        audience.notice("waiting for another run in this checkout to end")
+        while not lock.try_acquire():
+            if should_stop():
+                raise SykliError("interrupted", "stopped while waiting for another run")
+            time.sleep(POLL_SECONDS)
+    with lock:
+        yield
+
+
+def _select(
+    checkout: Checkout, names: list[str] | None, base: str | None, arguments: Sequence[str]
+) -> list[Task]:
+    """The tasks of this run, in the contract's order."""
+    graph = checkout.project.graph
+    named = set(names or ())
+    if base is not None:
+        from .selection import affected, changed_since
+
+        touched = affected(checkout, changed_since(checkout, base, merge_base=True)[1])
+        names = [name for name in names or graph.tasks if name in touched]
+    wanted = graph.tasks.keys() if names is None else graph.upstream(names)
+    tasks = [task for task in graph.tasks.values() if task.name in wanted]
+    if arguments and not named:
+        raise SykliError(
+            "usage", "arguments after `--` need a task", "write `sykli run TASK -- ARGUMENTS`"
+        )
+    return [
+        task.with_arguments(arguments) if arguments and task.name in named else task
+        for task in tasks
+    ]
+
+
+class Options(NamedTuple):
+    jobs: int
+    force: bool
+    fail_fast: bool
+    should_stop: Callable[[], bool]
+
+
+class Run:
+    def __init__(self, checkout: Checkout, tasks: list[Task], options: Options, audience: Audience):
+        self._checkout, self._tasks, self._options, self._audience = (
+            checkout,
+            tasks,
+            options,
+            audience,
+        )
+        self._started_ns = time.time_ns()
+        self._id = f"{self._started_ns:016x}{os.urandom(24).hex()}"
+        self._recorder = Recorder(checkout, self._id)
+        self._schedule = Schedule(tasks, lambda task: checkout.history(task).duration_ms)
+        self._records: dict[str, TaskRecord] = {}
+        self._queued: dict[str, Decision] = {}
+        self._executions: Executions | None = None
+        self._stopping = False
+        self._jobs = options.jobs or sum(
+            each.slots or cores() + 2 for each in checkout.executors.values()
+        )
+
+    def complete(self) -> RunResult:
+        checkout = self._checkout
+        before, known = checkout.worktree.trees(), len(checkout.snapshot.changes)
+        try:
+            self._work_through()
+            if self._executions:
+                self._executions.look_back()
+        finally:
+            if self._executions:
+                self._executions.close()
+        return self._write_receipt(before, known)
+
+    def _work_through(self) -> None:
+        while True:
+            self._stopping = self._stopping or self._options.should_stop()
+            if ready := self._schedule.take_ready():
+                self._decide(ready)
+            elif self._queued and self._has_room() and (task := self._schedule.next_to_start()):
+                self._start(self._queued.pop(task.name))
+            elif self._executions and self._executions.running:
+                self._await(self._executions)
+            else:
+                return
+
+    def _has_room(self) -> bool:
+        return self._stopping or not self._executions or len(self._executions.running) < self._jobs
+
+    def _decide(self, tasks: list[Task]) -> None:
+        """Finish each ready task that need not execute, and queue the others."""
+        checkout, decisions = self._checkout, []
+        for task in tasks:
+            if unmet := [name for name in task.after if self._records[name].outcome not in GOOD]:
+                self._finish(
+                    task,
+                    self._recorder.unstarted(task, "dependency_failed", f"{unmet[0]} did not pass"),
+                )
+            elif decision := self._fingerprint(task):
+                decisions.append(decision)
+        if checkout.store.is_shared:
+            checkout.store.prefetch([each.key for each in decisions if each.task.reuse])
+        restored = False
+        for early in decisions:
+            # What one task restores, the next may read without being after it.
+            if not (decision := self._fingerprint(early.task) if restored else early):
+                continue
+            if self._reuse(decision):
+                restored = restored or decision.needs_restoring
+            else:
+                self._queued[decision.task.name] = decision
+                self._schedule.enqueue(decision.task)
+
+    def _fingerprint(self, task: Task) -> Decision | None:
+        """The task's key now. If it has none, the task is finished."""
+        if self._stopping:
+            self._finish(task, self._recorder.unstarted(task, "cancelled", "the run was stopped"))
+            return None
+        try:
+            if self._executions:
+                return self._executions.fingerprint(task)
+            return fingerprint(self._checkout, task, self._recorder.identities)
+        except SykliError as error:
+            self._give_up(task, "input_error", error)
+            return None
+
+    def _reuse(self, decision: Decision) -> bool:
+        """Finish the task from the store, if its result still holds."""
+        task, start = decision.task, time.monotonic_ns()
+        try:
+            look_up(self._checkout, decision)
+            if decision.stored is None or self._options.force:
+                return False
+            if decision.needs_restoring:
+                self._restorer.restore(task, decision.stored, decision.present)
+                self._files_changed(self._checkout.project.outputs_of(task))
+        except Damage as damage:
+            decision.stored, decision.damage = None, str(damage)
+            return False
+        except (OSError, SykliError) as error:
+            self._give_up(task, "runtime_error", f"cannot restore its outputs: {error}")
+            return True
+        elapsed_ms = (time.monotonic_ns() - start) // 1_000_000
+        self._finish(task, self._recorder.hit(decision, decision.stored, elapsed_ms))
+        return True
+
+    def _files_changed(self, outputs: list[str]) -> None:
+        snapshot = self._checkout.snapshot
+        if self._executions:
+            self._executions.watch.sync()
+        else:
+            snapshot.contents.advance()
+            around = {enclosing(split(output)[0], snapshot.folders) or "" for output in outputs}
+            snapshot.check(around.union(*map(snapshot.below, outputs)))
+
+    def _start(self, queued: Decision) -> None:
+        from .executing import Executions
+        from .reasons import explain
+
+        task = queued.task
+        if self._executions is None and not self._stopping:
+            self._executions = Executions(
+                self._checkout, self._recorder, self._restorer, self._audience.notice
+            )
+        decision = self._fingerprint(task)
+        # Its files may have changed while it waited for its turn.
+        if decision and decision.key == queued.key:
+            decision = replace(queued, survey=decision.survey)
+        elif decision and self._reuse(decision):
+            decision = None
+        if decision and self._executions:
+            reasons = explain(self._checkout, decision, forced=self._options.force)
+            try:
+                self._executions.start(decision, reasons)
+                self._audience.tell("task_started", task, reasons)
+                return
+            except (OSError, SykliError) as error:
+                self._give_up(task, "runtime_error", error)
+        self._schedule.release(task)
+
+    def _await(self, executions: "Executions") -> None:
+        if self._stopping:
+            executions.cancel()
+        execution = executions.wait()
+        # A signal from the terminal may be why it ended.
+        if execution and self._options.should_stop():
+            executions.cancel()
+        if execution and (ending := executions.conclude(execution, forced=self._options.force)):
+            self._schedule.release(execution.decision.task)
+            self._finish(execution.decision.task, *ending)
+
+    def _give_up(self, task: Task, failure_class: str, error: Exception | str) -> None:
+        record = self._recorder.unstarted(task, failure_class, str(error))
+        record.outcome, record.importable = "errored", False
+        self._finish(task, record)
+
+    def _finish(self, task: Task, record: TaskRecord, log: bytes = b"") -> None:
+        self._records[task.name] = record
+        self._schedule.finish(task)
+        if self._options.fail_fast and record.outcome not in GOOD:
+            self._stopping = True
+        self._audience.tell("task_finished", record, log)
+
+    @cached_property
+    def _restorer(self) -> "Restorer":
+        from .restoring import Restorer
+
+        return Restorer(self._checkout, self._audience.notice)
+
+    def _write_receipt(self, before: dict[str, Tree], known_changes: int) -> RunResult:
+        checkout, project, executions = self._checkout, self._checkout.project, self._executions
+        snapshot, records = checkout.snapshot, [self._records[task.name] for task in self._tasks]
+        snapshot.check(checkout.worktree.read_late)
+        changed = net_changes(snapshot.changes[known_changes:])
+        born, disturbed = (executions.born, executions.disturbed) if executions else (set(), set())
+        receipt = Receipt(
+            schema=SCHEMA,
+            run_id=self._id,
+            contract_hash=project.contract_hash,
+            started_at_ms=self._started_ns // 1_000_000,
+            duration_ms=(time.time_ns() - self._started_ns) // 1_000_000,
+            subject=describe(checkout, records, before, changed, born, disturbed),
+            tasks=records,
+            outcome=overall_outcome(records),
+        )
+        try:
+            checkout.save()
+        except OSError as error:
+            self._audience.notice(f"cannot remember this run, so the next will be slower: {error}")
+        try:
+            cited = {history.provenance for history in checkout.histories.values()}
+            folder = project.make_state_folder("receipts")
+            return RunResult(
+                receipt, store_receipt(receipt, folder, project.settings.core.receipt_budget, cited)
+            )
+        except OSError as error:
+            message = f"cannot write the receipt: {error.strerror}"
+            raise SykliError(
+                "receipt-unwritable", message, f"free some space for {project.state_folder}"
+            ) from None
+
+
+def net_changes(changes: Iterable[tuple[str, str | None, str | None]]) -> list[str]:
+    """The paths whose last content is not their first."""
+    first: dict[str, str | None] = {}
+    last = {}
+    for path, was, now in changes:
+        first.setdefault(path, was)
+        last[path] = now
+    # A large file's row holds its stamp; git's id will tell whether its bytes changed.
+    return [
+        path
+        for path, now in last.items()
+        if now != first[path] and not (now or "").startswith(UNREAD)
+    ]

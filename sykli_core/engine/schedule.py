@@ -1,0 +1,62 @@
+"""The order of a run: which tasks are ready, and which of those should start first."""
+
+import heapq
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from ..contract.graph import Graph
+from ..contract.model import Task
+
+
+class Schedule:
+    def __init__(self, tasks: Sequence[Task], duration: Callable[[Task], int]):
+        self._graph, self._duration = Graph(tasks), duration
+        self._waiting = {task.name: len(set(task.after)) for task in tasks}
+        self._ready = [task for task in tasks if not task.after]
+        self._queue: list[tuple[int, int, str]] = []
+        self._queued = 0
+        #: Each resource in use, with the tasks that were passed over for it.
+        self._held: dict[str, list[tuple[int, int, str]]] = {}
+
+    def take_ready(self) -> list[Task]:
+        """The tasks whose dependencies have all finished since the last call."""
+        ready, self._ready = self._ready, []
+        return ready
+
+    def enqueue(self, task: Task) -> None:
+        """`task` has to execute."""
+        self._queued += 1
+        heapq.heappush(self._queue, (-self._remaining[task.name], self._queued, task.name))
+
+    def next_to_start(self) -> Task | None:
+        """The queued task with the longest path behind it whose resources are free."""
+        while self._queue:
+            place = heapq.heappop(self._queue)
+            task = self._graph.tasks[place[2]]
+            if (
+                busy := next((name for name in task.exclusive if name in self._held), None)
+            ) is None:
+                self._held |= {name: [] for name in task.exclusive}
+                return task
+            self._held[busy].append(place)
+        return None
+
+    def release(self, task: Task) -> None:
+        """`task`, which `next_to_start` gave, no longer needs its resources."""
+        for name in task.exclusive:
+            for place in self._held.pop(name, ()):
+                heapq.heappush(self._queue, place)
+
+    def finish(self, task: Task) -> None:
+        for name in self._graph.dependants[task.name]:
+            self._waiting[name] -= 1
+            if not self._waiting[name]:
+                self._ready.append(self._graph.tasks[name])
+
+    @cached_property
+    def _remaining(self) -> dict[str, int]:
+        remaining: dict[str, int] = {}
+        for name in reversed(self._graph.order):
+            behind = max((remaining[each] for each in self._graph.dependants[name]), default=0)
+            remaining[name] = behind + self._duration(self._graph.tasks[name]) + 1
+        return remaining

@@ -1,0 +1,115 @@
+"""Which tasks a set of changed files affects."""
+
+import posixpath
+from collections.abc import Iterable
+from itertools import chain
+
+from msgspec import Struct
+
+from ..contract.model import Task
+from ..documents import printable
+from ..errors import SykliError
+from ..files.paths import STATE_FOLDER, ancestors, enclosing, is_within, split
+from .checkout import Checkout
+
+
+class Selection(Struct, frozen=True, omit_defaults=True):
+    """Why a task is in a plan."""
+
+    code: str
+    #: The changed file: from the task's folder if the task declares it, else from the Git root.
+    path: str | None = None
+    task: str | None = None
+
+
+def changed_since(checkout: Checkout, base: str, *, merge_base: bool) -> tuple[str, list[str]]:
+    """The commit compared with, and the paths in which the work tree differs from it."""
+    git = checkout.project.git
+    commit = git.commit(base)
+    if merge_base:
+        try:
+            commit = git.output("merge-base", commit, "HEAD").decode().strip()
+        except SykliError:
+            message = f"HEAD and '{base}' have no commit in common here"
+            raise SykliError(
+                "unknown-base", message, "a shallow clone must fetch more history"
+            ) from None
+    trees = checkout.worktree.trees()
+    paths = {
+        f"{folder}/{path}".lstrip("/") for folder in trees for path in trees[folder].uncommitted
+    }
+    if commit != git.head_commit and git.head_commit:
+        from ..files.trees import HeadTree
+
+        paths.update(git.paths("diff-tree", "-rz", "--name-only", "--no-renames", commit, "HEAD"))
+        then = HeadTree(git, git.output("rev-parse", f"{commit}^{{tree}}").decode().strip(), paths)
+        paths -= {
+            path for path, entry in trees[""].uncommitted.items() if then.entry(path) == entry
+        }
+    return commit, sorted(path for path in paths if not is_within(path, STATE_FOLDER))
+
+
+class Impact:
+    """Finds the tasks that a path matters to, without trying every task for every path."""
+
+    def __init__(self, checkout: Checkout):
+        self._checkout = checkout
+        self._nearby: dict[str, dict[str, Task]] = {}
+        self._beneath: dict[str, dict[str, Task]] = {}
+        for task in checkout.project.contract.tasks:
+            entries = checkout.inputs.patterns(task).entries
+            starts = {path for entry in entries for path, _ in entry.places}
+            starts.update(checkout.reads_of(task), [checkout.project.folder_of(task)])
+            for start in starts:
+                self._nearby.setdefault(start, {})[task.name] = task
+            for folder in {above for start in starts for above in ancestors(start)}:
+                self._beneath.setdefault(folder, {})[task.name] = task
+
+    def of(self, path: str) -> dict[str, Selection]:
+        candidates = self._beneath.get(split(path)[0], {}).copy()
+        for place in (path, *ancestors(path)):
+            candidates |= self._nearby.get(place, {})
+        found = ((name, self._selection(task, path)) for name, task in candidates.items())
+        return {name: selection for name, selection in found if selection}
+
+    def _selection(self, task: Task, path: str) -> Selection | None:
+        checkout, folder = self._checkout, self._checkout.project.folder_of(task)
+        # A folder or submodule stands for all that is in it.
+        inside = checkout.files(path) if path in checkout.snapshot.folders else ()
+        if any(checkout.declares(task, each) for each in chain([path], inside)) or (
+            not task.inputs and is_within(path, folder) and path not in checkout.by_products.marks
+        ):
+            return Selection(
+                "changed_input", printable(posixpath.relpath(f"/{path}", f"/{folder}"))
+            )
+        if path in checkout.by_products.marks:
+            return None
+        if path in checkout.reads_of(task) or (
+            checkout.is_guarded(task) and checkout.inputs.counts_unclaimed(task, path)
+        ):
+            return Selection("undeclared_input", printable(path))
+        if enclosing(path, checkout.project.outputs_of(task)):
+            return Selection("changed_output", printable(path))
+        return None
+
+
+def affected(checkout: Checkout, paths: Iterable[str]) -> dict[str, list[Selection]]:
+    """The tasks that `paths` matter to and everything after them, each with its reasons."""
+    impact, graph = Impact(checkout), checkout.project.graph
+    reasons: dict[str, list[Selection]] = {}
+    for path in paths:
+        selections = impact.of(path)
+        if path == checkout.project.metadata_paths[0]:
+            selections = (
+                dict.fromkeys(graph.tasks, Selection("changed_contract", printable(path)))
+                | selections
+            )
+        for name, selection in selections.items():
+            reasons.setdefault(name, []).append(selection)
+    for name in graph.order:
+        for dependency in dict.fromkeys(graph.tasks[name].after):
+            if dependency in reasons:
+                reasons.setdefault(name, []).append(
+                    Selection("affected_dependency", task=dependency)
+                )
+    return reasons

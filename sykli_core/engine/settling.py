@@ -1,0 +1,131 @@
+"""Judges a pass: what else the task read, and whether its inputs stood still while it ran."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ..documents import printable
+from ..errors import abridge
+from ..files.contents import FOLDER
+from ..files.filesets import FileSet, differences, holds_file
+from ..files.paths import enclosing
+from ..receipt import Reason
+from .checkout import Checkout
+from .decisions import ABSENT, REWRITTEN, Decision, known_reads
+from .watching import Trace
+
+_IF_IT_WRITES = (
+    "if the task writes it, declare it as an output, git-ignore it or exclude it with '!'"
+)
+
+
+class Settlement(Struct):
+    #: The undeclared files that the result depends on, with their contents.
+    reads: dict[str, str] = {}
+    #: Files that the task depends on and that changed while it ran.
+    disturbed: set[str] = set()
+    #: Optional inputs that appeared while it ran, and are taken to be its work.
+    born: set[str] = set()
+    #: Whether its inputs were written to, with whatever bytes.
+    rewritten: bool = False
+    not_stored: Reason | None = None
+
+
+def settle(
+    checkout: Checkout, before: Decision, after: Decision, trace: Trace, also_read: Iterable[str]
+) -> Settlement:
+    """Compare the task's fingerprint from `before` it ran with the one `after`."""
+    settlement = Settlement()
+    old_sets = {"declared": before.survey.declared, **before.survey.around}
+    new_sets = {"declared": after.survey.declared, **after.survey.around}
+    for kind in old_sets.keys() & new_sets.keys():
+        _compare(checkout, old_sets[kind], new_sets[kind], trace, settlement, kind)
+    known = known_reads(checkout, before)
+    _gather_reads(checkout, after, trace, known, set(also_read), settlement)
+    if settlement.disturbed:
+        paths = [printable(path) for path in sorted(settlement.disturbed)]
+        message = f"{abridge(paths)} changed while it ran"
+        settlement.not_stored = Reason("changed_while_running", message, paths[0], _IF_IT_WRITES)
+    elif before.fingerprint.toolchain != after.fingerprint.toolchain:
+        settlement.not_stored = Reason(
+            "changed_while_running", "a program that it names changed while it ran"
+        )
+    elif not trace.observed and "unclaimed" not in old_sets:
+        settlement.not_stored = Reason("unobserved", "its reads could not be watched")
+    elif (
+        settlement.rewritten
+        and checkout.history(before.task).rewrote_to != before.survey.declared.digest
+    ):
+        # Someone may have changed a file and changed it back. If it happens twice, it is the task.
+        settlement.not_stored = Reason("rewritten", "an input was rewritten while it ran")
+    return settlement
+
+
+def _compare(
+    checkout: Checkout, old: FileSet, new: FileSet, trace: Trace, settlement: Settlement, kind: str
+) -> None:
+    manifests = checkout.inputs.manifests
+    before = manifests[old.digest]
+    is_declared = kind == "declared"
+    # These may have changed back since. Of neighbours, only the names count.
+    changed = {path for path in trace.altered if kind != "neighbours" and holds_file(before, path)}
+    if old.digest != new.digest:
+        changed.update(path for path, _, _ in differences(before, manifests[new.digest]))
+    elif old.touch != new.touch:
+        settlement.rewritten = True
+    for path in changed:
+        if (
+            is_declared
+            and path in checkout.inputs.patterns(trace.task).optional
+            and not holds_file(before, path)
+        ):
+            settlement.born.add(path)
+        elif is_declared or not _is_harmless(checkout, trace, path):
+            settlement.disturbed.add(path)
+            settlement.rewritten = True
+
+
+def _is_harmless(checkout: Checkout, trace: Trace, path: str) -> bool:
+    """Whether a changed file is a by-product, and not a person's edit that the task missed."""
+    by_products = checkout.by_products
+    if path in by_products.doubtful:
+        return trace.observed and path not in trace.read
+    return path in by_products.marks
+
+
+def _gather_reads(
+    checkout: Checkout,
+    after: Decision,
+    trace: Trace,
+    known: Iterable[str],
+    reported: set[str],
+    settlement: Settlement,
+) -> None:
+    declared = checkout.inputs.manifests[after.survey.declared.digest]
+    certain = reported.union(known)
+    for path in sorted(certain | trace.opened):
+        is_covered = holds_file(declared, path) or enclosing(path, trace.outputs) is not None
+        if (
+            is_covered
+            or checkout.inputs.scratch.matches(path)
+            or path in checkout.by_products.transcripts
+        ):
+            continue
+        was_written = path in trace.written
+        if was_written and path not in trace.read and path not in certain:
+            continue
+        content = checkout.snapshot.contents.content(path)
+        if content == FOLDER or (
+            content is None
+            and path not in certain
+            and not checkout.snapshot.repositories.is_tracked(path)
+        ):
+            continue
+        is_own = was_written and path in checkout.by_products.marks
+        if is_own and path in checkout.by_products.doubtful:
+            settlement.disturbed.add(path)
+        elif was_written and not is_own:
+            if path in trace.altered or checkout.snapshot.content(path) is None:
+                settlement.disturbed.add(path)
+            settlement.rewritten = True
+        settlement.reads[path] = REWRITTEN * is_own + (content or ABSENT)

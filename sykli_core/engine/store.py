@@ -1,0 +1,140 @@
+"""The configured caches, used as one. Their trouble is a warning, never a failed run."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
+
+from ..documents import MEBIBYTE
+from ..errors import SykliError
+from ..hooks import CacheBackend
+from ..interfaces import Cache
+from ..project import Site
+from .entries import Damage, Result, copy_checked, read_result
+
+
+class Stored(NamedTuple):
+    cache: Cache
+    result: Result
+
+
+class Store:
+    def __init__(self, site: Site, warn: Callable[[str], None]):
+        self._site, self._warn = site, warn
+        chosen = [site.plugins.get(CacheBackend, name) for name in site.settings.core.caches]
+        backends = chosen or sorted(site.plugins.all(CacheBackend), key=lambda each: each.order)
+        opened = ((backend.open(site), backend.name) for backend in backends)
+        self._names = {cache: name for cache, name in opened if cache is not None}
+        self._troubled: set[Cache] = set()
+        self.is_shared = any(cache.shared for cache in self._names)
+        self.is_writable = any(cache.writable for cache in self._names)
+
+    def prefetch(self, keys: Sequence[str]) -> None:
+        """Tell each later cache of the keys that the earlier ones lack."""
+        for cache in self._names:
+            if cache.shared:
+                with self._tolerating(cache):
+                    cache.prefetch(keys)
+            else:
+                keys = [key for key in keys if not isinstance(self._look(cache, key), Stored)]
+
+    def find(self, key: str) -> Iterator[Stored | Damage]:
+        """What each cache holds under `key`."""
+        for cache in self._names:
+            if found := self._look(cache, key):
+                yield found
+
+    @contextmanager
+    def reading(self, stored: Stored) -> Iterator[BinaryIO]:
+        """The entry's stream, at the start of its log."""
+        try:
+            stream = stored.cache.get(stored.result.key)
+        except (OSError, SykliError):
+            raise Damage("artifact_unreadable") from None
+        if stream is None:
+            raise Damage("artifact_missing")
+        with stream:
+            if read_result(stream, stored.result.key, self._site.digests) != stored.result:
+                raise Damage("artifact_missing")
+            yield stream
+
+    def log(self, stored: Stored) -> bytes:
+        log, result = bytearray(), stored.result
+        with self.reading(stored) as stream:
+            copy_checked(stream, result.log_size, result.log_digest, self._site.digests, log.extend)
+        return bytes(log)
+
+    def used(self, stored: Stored) -> None:
+        """Count a hit, and copy it into the caches that were asked before the one that had it."""
+        key = stored.result.key
+        for cache in self._names:
+            try:
+                if cache is stored.cache:
+                    return cache.used(key)
+                if cache.writable and not cache.shared:
+                    with self.reading(stored) as stream:
+                        stream.seek(0)
+                        cache.put(key, iter(lambda: stream.read(MEBIBYTE), b""))
+            except (OSError, SykliError, Damage) as error:
+                self._complain(cache, error)
+        return None
+
+    def put(
+        self, key: str, content: Callable[[], Iterable[bytes]], files: Callable[[], Iterable[str]]
+    ) -> bool:
+        """Store an entry wherever it may go, and say whether any cache took it."""
+        stored = False
+        for cache in self._names:
+            with self._tolerating(cache):
+                if cache.writable and not (cache.shared and self._mention_checkout(files())):
+                    cache.put(key, content())
+                    stored = True
+        return stored
+
+    def discard(self, key: str) -> None:
+        for cache in self._names:
+            if cache.writable:
+                with self._tolerating(cache):
+                    cache.discard(key)
+
+    def close(self) -> None:
+        for cache in self._names:
+            with self._tolerating(cache):
+                cache.close()
+
+    def _look(self, cache: Cache, key: str) -> Stored | Damage | None:
+        try:
+            if (stream := cache.get(key)) is None:
+                return None
+            with stream:
+                return Stored(cache, read_result(stream, key, self._site.digests))
+        except Damage as damage:
+            return damage
+        except (OSError, SykliError) as error:
+            self._complain(cache, error)
+            return Damage("entry_unreadable")
+
+    def _mention_checkout(self, files: Iterable[str]) -> bool:
+        root = os.fsencode(self._site.root)
+        for path in files:
+            with open(path, "rb") as file:
+                tail = b""
+                while chunk := file.read(MEBIBYTE):
+                    if root in tail + chunk:
+                        return True
+                    tail = chunk[-len(root) :]
+        return False
+
+    @contextmanager
+    def _tolerating(self, cache: Cache) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, SykliError, Damage) as error:
+            self._complain(cache, error)
+
+    def _complain(self, cache: Cache, error: Exception) -> None:
+        if cache not in self._troubled:
+            self._troubled.add(cache)
+            self._warn(
+                f"the {self._names[cache]} cache is not working, so tasks may run again: {error}"
+            )

@@ -1,0 +1,171 @@
+"""Follows the files while tasks run: keeps the snapshot current, and charges reads to tasks."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from ..contract.model import Task
+from ..files.filesets import holds_file
+from ..files.folders import EMPTY
+from ..files.paths import enclosing, split
+from ..interfaces import Activity, Observer
+from .checkout import Checkout
+from .inputs import Survey
+
+
+class Trace(Struct):
+    """What happened to files, by anyone's hand, while one task ran."""
+
+    task: Task
+    survey: Survey
+    outputs: list[str]
+    #: Whether an observer saw all of it.
+    observed: bool
+    #: Files opened, and opened for reading only, that no running task declares.
+    opened: set[str] = set()
+    read: set[str] = set()
+    #: Files written to, and those of them that were seen to hold other bytes.
+    written: set[str] = set()
+    altered: set[str] = set()
+
+
+class Watch:
+    def __init__(self, checkout: Checkout, notice: Callable[[str], None]):
+        self._checkout, self._snapshot, self._notice = checkout, checkout.snapshot, notice
+        self._traces: dict[str, Trace] = {}
+        self._judged = len(self._snapshot.changes)
+        self._observer: Observer | None = None
+        #: Files that git does not ignore and that changed during the run, with their first content.
+        self.originals: dict[str, str | None] = {}
+        if checkout.observer:
+            # Git reads the top ignore file now, and not later under a task's name.
+            self._snapshot.repositories.ignores_all_in("")
+            try:
+                self._observer = checkout.observer.open(checkout.project.root)
+                self._snapshot.new_folders.clear()
+                self._observer.watch(self._snapshot.folders)
+            except OSError as error:
+                self._give_up(str(error))
+        self._snapshot.contents.own_reads.clear()
+        # The files were last looked at before the watch began.
+        self._snapshot.doubt()
+
+    def start(self, task: Task, survey: Survey) -> Trace:
+        if self._observer:  # What has been opened so far is not this task's doing.
+            self.sync(only_if_changed=True)
+        observed = bool(self._observer) and self._checkout.executor(task).observable
+        trace = Trace(task, survey, self._checkout.project.outputs_of(task), observed)
+        self._traces[task.name] = trace
+        return trace
+
+    def stop(self, trace: Trace) -> None:
+        del self._traces[trace.task.name]
+
+    def sync(self, *, only_if_changed: bool = False) -> None:
+        """Catch up with everything that has happened so far."""
+        snapshot = self._snapshot
+        if self._observer is None:
+            snapshot.doubt()
+            return
+        activity = self._observer.drain()
+        self._charge(activity)
+        if only_if_changed and not (activity.changed or activity.incomplete):
+            return
+        snapshot.contents.advance()
+        # A folder that was itself replaced, and all below it, must be watched afresh.
+        replaced = [each for path in activity.changed for each in snapshot.below(path)]
+        if activity.incomplete:
+            self._give_up("it lost events")
+            snapshot.doubt()
+        ignored_before = self._ignored_files(activity.changed)
+        snapshot.check({split(path)[0] for path in activity.changed}.union(replaced))
+        # The snapshot reports only the files that git does not ignore.
+        for path in self._ignored_files(activity.changed):
+            self._note_written(path, existed=path in ignored_before)
+        while new := [
+            path for path in (*replaced, *snapshot.new_folders) if path in snapshot.folders
+        ]:
+            replaced, snapshot.new_folders = [], []
+            try:
+                if self._observer:
+                    self._observer.watch(new)
+            except OSError as error:
+                self._give_up(str(error))
+            snapshot.check(new)
+        self.judge()
+
+    def judge(self) -> None:
+        """Sort the changes that the snapshot has found into by-products and others."""
+        changes = self._snapshot.changes[self._judged :]
+        self._judged += len(changes)
+        for path, was, now in changes:
+            original = self.originals.setdefault(path, was)
+            for trace in self._traces.values():
+                trace.written.add(path)
+                trace.altered.add(path)
+            if now is not None:
+                self._note_written(path, existed=original is not None)
+
+    def missed_changes(self) -> bool:
+        """Whether files changed unobserved, as through a hard link or from outside a container."""
+        snapshot = self._snapshot
+        if self._observer is None:
+            snapshot.check(list(snapshot.folders))
+            self.judge()
+            return False
+        self.sync()
+        known = len(snapshot.changes)
+        snapshot.check(list(snapshot.checked or ()))
+        found = {path for path, _, _ in snapshot.changes[known:]}
+        self.judge()
+        announced = self._observer.drain().changed if found and self._observer else set()
+        return any(enclosing(path, announced) is None for path in found)
+
+    def close(self) -> None:
+        if self._observer:
+            self._observer.close()
+            self._observer = None
+
+    def _charge(self, activity: Activity) -> None:
+        contents, traces = self._snapshot.contents, list(self._traces.values())
+        opened = Counter(activity.opened)
+        opened.subtract(contents.own_reads)
+        contents.own_reads.clear()
+        if not traces:
+            return
+        for path, times in opened.items():
+            # An observer cannot tell processes apart, so a file is put down to whoever declares it.
+            if times > 0 and not any(self._declares(trace, path) for trace in traces):
+                for trace in traces:
+                    trace.opened.add(path)
+                    if path in activity.read:
+                        trace.read.add(path)
+        for trace in traces:
+            trace.read |= activity.read.intersection(trace.opened).difference(opened)
+            trace.written |= activity.changed
+
+    def _ignored_files(self, paths: set[str]) -> set[str]:
+        folders = self._snapshot.folders
+        return {
+            path for path in paths if split(path)[1] in folders.get(split(path)[0], EMPTY).ignored
+        }
+
+    def _declares(self, trace: Trace, path: str) -> bool:
+        manifest = self._checkout.inputs.manifests[trace.survey.declared.digest]
+        return holds_file(manifest, path) or enclosing(path, trace.outputs) is not None
+
+    def _note_written(self, path: str, *, existed: bool) -> None:
+        folder, name = split(path)
+        if self._checkout.inputs.undeclared(folder, (name,)):
+            self._checkout.by_products.note(path, existed=existed)
+
+    def _give_up(self, cause: str) -> None:
+        self.close()
+        for trace in self._traces.values():
+            trace.observed = False
+        if not self._checkout.blind:
+            self._checkout.blind = self._checkout.modified = True
+            self._notice(
+                f"cannot watch which files tasks open ({cause}); unclaimed files count instead"
+            )

@@ -1,0 +1,122 @@
+"""One folder as it was last seen: its names, and the stamp and content of each file."""
+
+import os
+import stat
+import time
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ..hashing import Digests
+from .contents import LARGE_BYTES, UNREADABLE, read_content
+from .stamps import UNTRUSTED, is_fresh, pack, stamp_of, unpack
+
+#: Stands in for the content of a large file, which is read only if a task needs it.
+UNREAD = "unread:"
+
+
+class Folder(Struct, gc=False):
+    """Lists are NUL-joined strings, which load far faster than half a million objects."""
+
+    stamp: int
+    #: The sorted names of all entries but folders and what git ignores.
+    files: str
+    stamps: bytes
+    contents: str
+    #: The files whose content above is not the whole story: links, large and unreadable files.
+    irregular: tuple[str, ...]
+    #: The files that were too fresh for their stamps to be trusted.
+    fresh: tuple[str, ...]
+    folders: tuple[str, ...]
+    #: The names that git ignores. Folders end in a slash.
+    ignored: tuple[str, ...]
+    #: The snapshot's clock when anything here last changed, and when the names last did.
+    version: int = 0
+    layout: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        return self.files.split("\0") if self.files else []
+
+    def rows(self) -> dict[str, tuple[int, str]]:
+        """Each file's stamp and content."""
+        measures = zip(unpack(self.stamps), self.contents.split("\0"), strict=False)
+        return dict(zip(self.names, measures, strict=False))
+
+    def is_current(self, path: str) -> bool:
+        prefix = f"{path}/"
+        try:
+            if self.fresh or stamp_of(os.lstat(path)) != self.stamp:
+                return False
+            return pack(map(os.lstat, map(prefix.__add__, self.names))) == self.stamps
+        except OSError:
+            return False
+
+
+EMPTY = Folder(UNTRUSTED, "", b"", "", (), (), (), ())
+
+
+class Listing(NamedTuple):
+    stamp: int
+    files: list[str]
+    folders: list[str]
+    ignored: list[str]
+
+
+def list_folder(path: str) -> Listing | None:
+    """The entries of a folder, none of them marked ignored; None if there is no such folder."""
+    now = time.time_ns()
+    files: list[str] = []
+    folders: list[str] = []
+    try:
+        status = os.lstat(path)
+        if not stat.S_ISDIR(status.st_mode):
+            return None
+        with os.scandir(path) as entries:
+            for entry in entries:
+                (folders if entry.is_dir(follow_symlinks=False) else files).append(entry.name)
+    except OSError:
+        return None
+    stamp = UNTRUSTED if is_fresh(status, now) else stamp_of(status)
+    return Listing(stamp, sorted(files), sorted(folders), [])
+
+
+def measure(path: str, listing: Listing, old: Folder, digests: Digests) -> tuple[Folder, list[str]]:
+    """The folder with its files' stamps and contents, and the names that had to be read."""
+    known = old.rows()
+    for name in old.fresh:
+        del known[name]
+    now = time.time_ns()
+    names, statuses, contents, irregular, fresh, opened = [], [], [], [], [], []
+    for name in listing.files:
+        file = f"{path}/{name}"
+        try:
+            status = os.lstat(file)
+        except OSError:
+            continue
+        is_regular = stat.S_ISREG(status.st_mode)
+        if name in known and known[name][0] == stamp_of(status):
+            content = known[name][1]
+        elif status.st_size > LARGE_BYTES:
+            content = f"{UNREAD}{stamp_of(status)}"
+        else:
+            content = read_content(file, status, digests)
+            opened.append(name)
+            if is_fresh(status, now):
+                fresh.append(name)
+        if not is_regular or status.st_size > LARGE_BYTES or content == UNREADABLE:
+            irregular.append(name)
+        names.append(name)
+        statuses.append(status)
+        contents.append(content)
+    folder = Folder(
+        listing.stamp,
+        "\0".join(names),
+        pack(statuses),
+        "\0".join(contents),
+        tuple(irregular),
+        tuple(fresh),
+        tuple(listing.folders),
+        tuple(listing.ignored),
+    )
+    return folder, opened

@@ -1,0 +1,97 @@
+"""Which paths git ignores, in the repository and in those nested inside it."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from ..errors import SykliError
+from .git import Git
+from .paths import STATE_FOLDER, ancestors, child, enclosing, join
+
+
+class Repository:
+    """One repository, at `folder`. Paths given to it are from the outermost Git root."""
+
+    def __init__(self, git: Git, folder: str, saved: Any):
+        self.git = git
+        self.folder = folder
+        rules, index_stamp, forced = saved or (None, None, ())
+        self.rules = git.rules()
+        #: Tracked files that a rule matches, and their folders. Git does not ignore them.
+        self.forced: set[str] = set(forced)
+        self.index_changed = index_stamp != git.index_stamp
+        if self.index_changed or rules != self.rules:
+            self.reread_forced()
+        self.rules_changed = rules != self.rules or self.forced != set(forced)
+
+    def reread_forced(self) -> None:
+        listing = self.git.start("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        self._refuse_tracked_state()
+        self.forced = self._with_folders(os.fsdecode(self.git.finish(listing)).split("\0")[:-1])
+
+    @cached_property
+    def tracked(self) -> set[str]:
+        """Tracked files and their folders."""
+        return self._with_folders(list(self.git.index))
+
+    def inner(self, path: str) -> str:
+        return path[len(self.folder) + 1 :] if self.folder else path
+
+    def ignored(self, paths: Sequence[str]) -> set[str]:
+        # Where the index has been read anyway, it spares asking about nearly every file.
+        kept = self.tracked if self.index_changed else self.forced
+        asked = [self.inner(path) for path in paths if path not in kept]
+        return {child(self.folder, path) for path in self.git.ignored(asked)} if asked else set()
+
+    def saved(self) -> object:
+        return self.rules, self.git.index_stamp, self.forced
+
+    def _with_folders(self, inner_paths: list[str]) -> set[str]:
+        paths = {child(self.folder, path) for path in inner_paths}
+        folders = {path.rpartition("/")[0] for path in paths}
+        return paths.union(folders, *map(ancestors, folders))
+
+    def _refuse_tracked_state(self) -> None:
+        # A commit could otherwise bring its own forged passes along.
+        private = (f"{STATE_FOLDER}/cache/", f"{STATE_FOLDER}/state/")
+        for path in self.git.index:
+            if path.startswith(STATE_FOLDER) and (
+                path == STATE_FOLDER or f"{path}/".startswith(private)
+            ):
+                hint = f"run `git rm -r --cached {STATE_FOLDER}`, then delete that folder"
+                raise SykliError("tracked-state", f"git tracks sykli's own {path}", hint)
+
+
+class Repositories(dict[str, Repository]):
+    """Each repository by its folder; the outermost is at the empty string."""
+
+    def __init__(self, git: Git, saved: dict[str, Any]):
+        super().__init__({"": Repository(git, "", saved.get(""))})
+        for folder in saved.keys() - {""}:
+            self.discover(folder, saved[folder])
+
+    def discover(self, folder: str, saved: Any = None) -> None:
+        """Take note of `folder` if it is the top of a repository."""
+        path = os.path.join(self[""].git.root, folder)
+        try:
+            if os.path.lexists(f"{path}/.git") and os.path.samefile((git := Git(path)).root, path):
+                self[folder] = Repository(git, folder, saved)
+        except SykliError:
+            pass  # A damaged `.git` leaves a plain folder, as it does for git.
+
+    def holding(self, folder: str) -> Repository:
+        """The repository that the entries of `folder` belong to."""
+        return self[enclosing(folder, self) or ""] if len(self) > 1 else self[""]
+
+    def is_tracked(self, path: str) -> bool:
+        repository = self.holding(path.rpartition("/")[0])
+        return repository.inner(path) in repository.git.index
+
+    def ignores_all_in(self, folder: str) -> bool:
+        """Whether a new file in `folder` would be ignored, whatever its name."""
+        return bool(self.holding(folder).ignored([join(folder, "any name at all")]))
+
+    def close(self) -> None:
+        for repository in self.values():
+            repository.git.close()

@@ -1,0 +1,254 @@
+"""The snapshot of the work tree. Bringing it up to date takes one `lstat` for each file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
+from typing import Any
+
+from msgspec.structs import astuple
+
+from ..hashing import Digests
+from .contents import Contents
+from .folders import EMPTY, Folder, Listing, list_folder, measure
+from .git import Git
+from .ignores import Repositories
+from .parallel import spread
+from .paths import STATE_FOLDER, child, split
+from .stamps import stamp_of, status_of
+
+_NEVER_LISTED = frozenset((".git", STATE_FOLDER))
+_IGNORE_FILE = ".gitignore"
+# The fewest folders that are worth another process: to check, and to read.
+_CHECK_SHARE, _READ_SHARE = 250, 100
+
+
+class Snapshot:
+    """Every folder that git does not ignore, and any others that have been asked for."""
+
+    def __init__(self, git: Git, digests: Digests, saved: dict[str, Any]):
+        self.digests = digests
+        self.contents = Contents(git.root, digests, saved.get("contents"))
+        self.repositories = Repositories(git, saved.get("repositories", {}))
+        self.folders = _restore(saved.get("folders", {}))
+        self._others = _restore(saved.get("others", {}))
+        self._ignore_files: dict[str, int] = saved.get("ignore_files", {})
+        #: Goes up with each change, which is marked with it.
+        self.clock: int = saved.get("clock", 0)
+        #: The clock when ignore rules last changed. Nothing selected before then still holds.
+        self.rules_clock: int = saved.get("rules_clock", 0)
+        #: Each file whose content was seen to change: its path, content before, content after.
+        self.changes: list[tuple[str, str | None, str | None]] = []
+        self.new_folders: list[str] = []
+        self.modified = any(each.index_changed for each in self.repositories.values())
+        #: None while every folder is known to be current; else the ones that are.
+        self.checked: set[str] | None = None
+        self._others_checked: dict[str, int] = {}
+        self._is_first_look = not self.folders
+        self._sweep(lost=saved.get("repositories", {}).keys() - self.repositories.keys())
+        self._is_first_look = False
+
+    def folder(self, path: str) -> Folder | None:
+        """The folder at `path` as it is now, if git does not ignore it."""
+        if self.checked is not None and path not in self.checked:
+            if path in self.folders:
+                self.check([path])
+            elif path:
+                self.folder(split(path)[0])  # Checking its parent finds a new folder.
+        return self.folders.get(path)
+
+    def other_folder(self, path: str) -> Folder | None:
+        """A folder that git ignores or that is outside the repository, with all that is in it."""
+        if self._others_checked.get(path) != self.contents.epoch:
+            self._others_checked[path] = self.contents.epoch
+            absolute, old = self.contents.absolute(path), self._others.get(path, EMPTY)
+            if old.is_current(absolute):
+                return old
+            if listing := list_folder(absolute):
+                listing = _without(listing, _NEVER_LISTED)
+                self._others[path] = self._dated(
+                    measure(absolute, listing, old, self.digests)[0], old
+                )
+            else:
+                self._others.pop(path, None)
+        return self._others.get(path)
+
+    def content(self, path: str) -> str | None:
+        """The content of a file that git does not ignore, as its folder records it."""
+        folder, name = split(path)
+        return (self.folder(folder) or EMPTY).rows().get(name, (0, None))[1]
+
+    def below(self, top: str) -> Iterator[str]:
+        """`top` and the folders below it, as last seen."""
+        pending = [top]
+        while pending:
+            if (path := pending.pop()) in self.folders:
+                yield path
+                pending += (child(path, name) for name in self.folders[path].folders)
+
+    def files(self, top: str = "") -> Iterator[str]:
+        """The files below `top` that git does not ignore, as last seen."""
+        return (child(path, name) for path in self.below(top) for name in self.folders[path].names)
+
+    def doubt(self) -> None:
+        """Anything may have changed: check each folder again when it is next asked for."""
+        self.checked = set()
+        self.contents.advance()
+
+    def check(self, paths: Iterable[str]) -> None:
+        """Bring these folders up to date."""
+
+        def outdated(share: Sequence[str]) -> list[str]:
+            absolute = self.contents.absolute
+            return [path for path in share if not self.folders[path].is_current(absolute(path))]
+
+        known = [path for path in paths if path in self.folders]
+        if self.checked is not None:
+            self.checked.update(known)
+        if changed := spread(outdated, known, _CHECK_SHARE):
+            self._reread(changed)
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "contents": self.contents.saved(),
+            "repositories": {path: each.saved() for path, each in self.repositories.items()},
+            "folders": {path: astuple(folder) for path, folder in self.folders.items()},
+            "others": {path: astuple(folder) for path, folder in self._others.items()},
+            "ignore_files": self._ignore_files,
+            "clock": self.clock,
+            "rules_clock": self.rules_clock,
+        }
+
+    def _sweep(self, lost: Iterable[str]) -> None:
+        if self._is_first_look:
+            self._reread([""])
+            return
+        tops = [path for path, each in self.repositories.items() if each.rules_changed]
+        tops += [
+            path for path, stamp in self._ignore_files.items() if self._ignore_stamp(path) != stamp
+        ]
+        if tops := [*tops, *lost]:
+            self._reread([path for top in tops for path in self._forget_rules(top)], relearn=True)
+        self.check(self.folders)
+
+    def _ignore_stamp(self, folder: str) -> int:
+        return stamp_of(status_of(self.contents.absolute(child(folder, _IGNORE_FILE))))
+
+    def _forget_rules(self, top: str) -> list[str]:
+        """Ignore rules changed at `top`. Returns the folders to sort again."""
+        self.clock += 1
+        self.rules_clock = self.clock
+        self.repositories.close()
+        self.repositories.holding(top).reread_forced()
+        self._ignore_files[top] = self._ignore_stamp(top)
+        return list(self.below(top))
+
+    def _reread(self, paths: list[str], *, relearn: bool = False) -> None:
+        listings: dict[str, Listing] = {}
+        pending = sorted(paths, reverse=True)  # Parents first: they may have lost the others.
+        relearning = set(paths if relearn else ())
+        while pending:
+            path = pending.pop()
+            parent, name = split(path)
+            if path in listings or (
+                path and parent in listings and name not in listings[parent].folders
+            ):
+                continue
+            listing = list_folder(self.contents.absolute(path))
+            if listing is None:
+                self._drop(path)
+                continue
+            if self._rules_differ(path, listing) and path not in relearning:
+                relearning.update(again := self._forget_rules(path))
+                pending += reversed(again[1:])
+            old = self.folders.get(path, EMPTY)
+            listings[path] = listing = self._sorted(
+                path, listing, EMPTY if path in relearning else old
+            )
+            for name in set(old.folders).difference(listing.folders):
+                self._drop(child(path, name))
+            inside = (child(path, name) for name in listing.folders)
+            pending += (folder for folder in inside if folder not in self.folders)
+
+        def measure_all(share: Sequence[str]) -> list[tuple[str, tuple[Any, ...], list[str]]]:
+            found = []
+            for path in share:
+                absolute, old = self.contents.absolute(path), self.folders.get(path, EMPTY)
+                folder, opened = measure(absolute, listings[path], old, self.digests)
+                found.append((path, astuple(folder), [] if self._is_first_look else opened))
+            return found
+
+        for path, fields, opened in spread(measure_all, list(listings), _READ_SHARE):
+            self.contents.own_reads += (child(path, name) for name in opened)
+            self._replace(path, Folder(*fields))
+
+    def _rules_differ(self, path: str, listing: Listing) -> bool:
+        """Note the folder's `.gitignore` and `.git`, and say whether a known folder's changed."""
+        before = self._ignore_files.pop(path, 0), path in self.repositories
+        if _IGNORE_FILE in listing.files:
+            self._ignore_files[path] = self._ignore_stamp(path)
+        if ".git" not in listing.files and ".git" not in listing.folders:
+            if path and path in self.repositories:
+                self.repositories.pop(path).git.close()
+        elif path not in self.repositories:
+            self.repositories.discover(path)
+        now = self._ignore_files.get(path, 0), path in self.repositories
+        return path in self.folders and now != before
+
+    def _sorted(self, path: str, listing: Listing, old: Folder) -> Listing:
+        """`listing` with what git ignores set apart. Git is asked only about new names."""
+        listing = _without(listing, _NEVER_LISTED)
+        # A rule can hold for a folder and not for a file, so ignored folders keep a slash.
+        ignored = {*listing.files, *(f"{name}/" for name in listing.folders)}.intersection(
+            old.ignored
+        )
+        new = set(listing.files).difference(old.names, ignored)
+        new.update(n for n in listing.folders if n not in old.folders and f"{n}/" not in ignored)
+        found = self.repositories.holding(path).ignored([child(path, name) for name in new])
+        for name in (split(each)[1] for each in found):
+            ignored.add(f"{name}/" if name in listing.folders else name)
+        names = {name.rstrip("/") for name in ignored}
+        return _without(listing, names)._replace(ignored=sorted(ignored))
+
+    def _replace(self, path: str, folder: Folder) -> None:
+        old = self.folders.get(path, EMPTY)
+        self.folders[path] = self._dated(folder, old)
+        if self._is_first_look:
+            return
+        if old is EMPTY:
+            self.new_folders.append(path)
+        if (folder.files, folder.contents) != (old.files, old.contents):
+            before, after = old.rows(), folder.rows()
+            for name in sorted(before.keys() | after.keys()):
+                was, now = before.get(name, (0, None))[1], after.get(name, (0, None))[1]
+                if was != now:
+                    self.changes.append((child(path, name), was, now))
+
+    def _dated(self, folder: Folder, old: Folder) -> Folder:
+        self.modified = True
+        folder.version, folder.layout = old.version, old.layout
+        renamed = old is EMPTY or (folder.files, folder.folders) != (old.files, old.folders)
+        if renamed or (folder.stamps, folder.contents) != (old.stamps, old.contents):
+            self.clock += 1
+            folder.version = self.clock
+            folder.layout = self.clock if renamed else old.layout
+        return folder
+
+    def _drop(self, top: str) -> None:
+        for path in list(self.below(top)):
+            rows = self.folders.pop(path).rows()
+            self.changes += ((child(path, name), row[1], None) for name, row in rows.items())
+            self._ignore_files.pop(path, None)
+            if path and path in self.repositories:
+                self.repositories.pop(path).git.close()
+            self.clock += 1
+            self.modified = True
+
+
+def _restore(saved: dict[str, tuple[Any, ...]]) -> dict[str, Folder]:
+    return dict(zip(saved, starmap(Folder, saved.values()), strict=True))
+
+
+def _without(listing: Listing, names: set[str] | frozenset[str]) -> Listing:
+    if names.isdisjoint(listing.files) and names.isdisjoint(listing.folders):
+        return listing
+    files = [name for name in listing.files if name not in names]
+    return listing._replace(files=files, folders=[n for n in listing.folders if n not in names])

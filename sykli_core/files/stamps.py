@@ -1,0 +1,44 @@
+"""Stamps: one number that changes whenever a file does, found without reading the file."""
+
+import os
+from array import array
+from collections.abc import Iterable
+from operator import attrgetter
+
+#: The stamp of a path that does not exist.
+ABSENT = 0
+#: Stands for the stamp of a file that changed too recently to trust. No real stamp equals it.
+UNTRUSTED = -1
+FINE_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+_identity = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def stamp_of(status: os.stat_result | None) -> int:
+    return hash(_identity(status)) if status else ABSENT
+
+
+def pack(statuses: Iterable[os.stat_result]) -> bytes:
+    """Many stamps at once. A warm run spends most of its time here, so no Python runs per file."""
+    return array("q", map(hash, map(_identity, statuses))).tobytes()
+
+
+def unpack(stamps: bytes) -> list[int]:
+    return array("q", stamps).tolist()
+
+
+def is_fresh(status: os.stat_result, now_ns: int) -> bool:
+    """Whether the file could change again within the same tick of its file system's clock.
+
+    `now_ns` must be from before the file was looked at.
+    """
+    changed = status.st_ctime_ns if os.name == "posix" else status.st_mtime_ns
+    return now_ns - changed < (FINE_TICK_NS if changed % 10_000_000 else _COARSE_TICK_NS)

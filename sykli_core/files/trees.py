@@ -1,0 +1,128 @@
+"""Git's own id of the work tree, found without touching the user's index or objects.
+
+Git hashes the files that differ from HEAD, so filters and modes are its own. The few tree
+objects above them are hashed here, which spares rewriting an index of the whole repository.
+"""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterable, Mapping
+
+from .git import Git
+from .paths import STATE_FOLDER, ancestors, child, split
+
+#: A path to its mode and object id, as in "100644 1a2b…"; None where it is deleted.
+Changes = dict[str, str | None]
+_TREE = "40000 "
+_SCRATCH_INDEX_CONFIG = (
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+    "core.safecrlf=false",
+    f"core.hooksPath={os.devnull}",
+    # Stream large files rather than load them, and do not compress what is never stored.
+    "core.bigFileThreshold=16m",
+    "pack.compression=0",
+)
+
+
+class HeadTree:
+    """The part of a committed tree that lies above `paths`."""
+
+    def __init__(self, git: Git, tree: str | None, paths: Iterable[str]):
+        self._git = git
+        folders = {split(path)[0] for path in paths}
+        wanted = folders.union([""], *map(ancestors, folders))
+        self._folders: dict[str, dict[str, str]] = {folder: {} for folder in wanted}
+        level = {"": tree} if tree else {}
+        while level:
+            self._read(level)
+            level = {
+                child(folder, name): entry.removeprefix(_TREE)
+                for folder in level
+                for name, entry in self._folders[folder].items()
+                if entry.startswith(_TREE) and child(folder, name) in wanted
+            }
+        self._folders[""].pop(STATE_FOLDER, None)
+
+    def entry(self, path: str) -> str | None:
+        folder, name = split(path)
+        entry = self._folders[folder].get(name)
+        return None if entry is None or entry.startswith(_TREE) else entry
+
+    def id_with(self, changes: Mapping[str, str | None]) -> str:
+        """The id of this tree once `changes` are made."""
+        touched = {split(path)[0] for path in changes}
+        touched = touched.union([""], *map(ancestors, touched))
+        folders = {folder: dict(self._folders[folder]) for folder in touched}
+        for path, entry in changes.items():
+            folder, name = split(path)
+            if entry:
+                folders[folder][name] = entry
+            elif self.entry(path):
+                del folders[folder][name]
+        for folder in sorted(touched - {""}, reverse=True):
+            parent, name = split(folder)
+            if folders[folder]:
+                folders[parent][name] = _TREE + self._hash(folders[folder])
+            elif folders[parent].get(name, "").startswith(_TREE):
+                del folders[parent][name]
+        return self._hash(folders[""])
+
+    def _read(self, trees: dict[str, str]) -> None:
+        answer = self._git.output("cat-file", "--batch", stdin="\n".join(trees.values()).encode())
+        size = hashlib.new(self._git.object_format).digest_size
+        entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % size, re.DOTALL)
+        end = -1
+        for folder in trees:
+            start = answer.index(b"\n", end + 1) + 1
+            end = start + int(answer[end + 1 : start].split()[2])
+            self._folders[folder] = {
+                os.fsdecode(name): f"{mode.decode().lstrip('0')} {oid.hex()}"
+                for mode, name, oid in entry.findall(answer, start, end)
+            }
+
+    def _hash(self, entries: dict[str, str]) -> str:
+        # Git sorts a folder as if its name ended in a slash.
+        rows = sorted(
+            (os.fsencode(name) + b"/" * entry.startswith(_TREE), *entry.partition(" "))
+            for name, entry in entries.items()
+        )
+        body = b"".join(
+            b"%s %s\0%s" % (mode.encode(), name.rstrip(b"/"), bytes.fromhex(oid))
+            for name, mode, _, oid in rows
+        )
+        return hashlib.new(self._git.object_format, b"tree %d\0%s" % (len(body), body)).hexdigest()
+
+
+def hash_files(git: Git, paths: Collection[str], head: HeadTree) -> Changes:
+    """The entry that `git add` would make for each of `paths`."""
+    if not paths:
+        return {}
+    options = [word for setting in _SCRATCH_INDEX_CONFIG for word in ("-c", setting)]
+    with tempfile.TemporaryDirectory(prefix="sykli-") as scratch:
+
+        def in_scratch_index(*arguments: str, lines: Iterable[str] = ()) -> str:
+            stdin = os.fsencode("".join(f"{line}\0" for line in lines))
+            env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+            return os.fsdecode(git.output(*options, *arguments, stdin=stdin, env=env))
+
+        # Git consults the old entry for the mode and line endings. It has no stat data, so
+        # every file is read.
+        if committed := [f"{entry}\t{path}" for path in paths if (entry := head.entry(path))]:
+            in_scratch_index("update-index", "-z", "--index-info", lines=committed)
+        update = ("--add", "--remove", "--replace", "--info-only")
+        in_scratch_index("update-index", *update, "-z", "--stdin", lines=paths)
+        staged = (
+            line.partition(" 0\t") for line in in_scratch_index("ls-files", "-sz").split("\0")
+        )
+        return dict.fromkeys(paths) | {path: entry for entry, _, path in staged if path}
+
+
+def unclean_paths(git: Git) -> set[str]:
+    """Every path that may differ from HEAD: those that git reports or was told to skip."""
+    status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
+    paths = {item[3:].rstrip("/") for item in git.paths(*status)}
+    paths.update(path for path, tag in git.index.items() if tag != "H")
+    return {path for path in paths if STATE_FOLDER not in path.split("/")}

@@ -1,0 +1,169 @@
+"""Every hook that a plugin can implement, and the record that each one yields.
+
+All hooks are called on every plugin; no answer wins over another. A record only announces a
+feature by name. Its `load` or `open` is called when the feature is used, and is the place to
+import the implementation, so that an unused plugin costs a run nothing.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    import click
+
+    from .ecosystems import Ecosystem
+    from .interfaces import Cache, Executor, Guard, Hash, Observer, Reporter
+    from .policies import Policy
+    from .project import Site
+
+hookspec = pluggy.HookspecMarker("sykli")
+hookimpl = pluggy.HookimplMarker("sykli")
+
+
+class Record(Struct, frozen=True):
+    name: str
+
+
+class Detector(Record, frozen=True):
+    """An ecosystem. A file named in `markers` shows that a repository uses it."""
+
+    markers: tuple[str, ...]
+    load: Callable[[], "Ecosystem"]
+    order: int = 100
+    #: Name patterns of files that its tools keep for themselves. Undeclared, they never count.
+    scratch: tuple[str, ...] = ()
+
+
+class Hasher(Record, frozen=True):
+    """A hash function. `load` returns a constructor in the manner of `hashlib.sha256`."""
+
+    load: Callable[[], Callable[[bytes], "Hash"]]
+
+
+class ExecutorProvider(Record, frozen=True):
+    """A place to run commands."""
+
+    open: Callable[["Site"], "Executor"]
+
+
+class CacheBackend(Record, frozen=True):
+    """A store of results, asked in ascending `order`. `open` gives None if it is not set up."""
+
+    open: Callable[["Site"], "Cache | None"]
+    order: int = 100
+
+
+class ReporterProvider(Record, frozen=True):
+    """A view of a run. `open` gets the PATH of `--reporter NAME=PATH`, or None."""
+
+    open: Callable[[str | None], "Reporter"]
+
+
+class GovernorPolicy(Record, frozen=True):
+    """A rule that may refuse a loop's next move."""
+
+    load: Callable[[], "Policy"]
+
+
+class ContractReader(Record, frozen=True):
+    """Turns the path of a contract whose name ends in `suffix` into contract JSON."""
+
+    suffix: str
+    read: Callable[[str], bytes]
+
+
+class ReadObserver(Record, frozen=True):
+    """Tells which files are opened and changed while tasks run. `open` gets the Git root."""
+
+    open: Callable[[str], "Observer"]
+
+
+class RunGuard(Record, frozen=True):
+    """Checks around a run, in repositories that hold a file named in `markers`."""
+
+    markers: tuple[str, ...]
+    load: Callable[[], "Guard"]
+
+
+class Command(Record, frozen=True):
+    """A subcommand. A name such as `verify --trust` takes over `verify` when that flag is given."""
+
+    summary: str
+    load: Callable[[], "click.Command"]
+
+
+@hookspec
+def sykli_detectors() -> Iterable[Detector]:
+    """Ecosystems: `init` asks each for tasks, and a run looks for their markers."""
+    return ()
+
+
+@hookspec
+def sykli_hashers() -> Iterable[Hasher]:
+    """Hash functions; the `hasher` setting picks one."""
+    return ()
+
+
+@hookspec
+def sykli_executors() -> Iterable[ExecutorProvider]:
+    """Executors; a task's `executor` field, or else the `executor` setting, picks one."""
+    return ()
+
+
+@hookspec
+def sykli_cache_backends() -> Iterable[CacheBackend]:
+    """Stores of results; all that are set up are used, unless the `caches` setting picks."""
+    return ()
+
+
+@hookspec
+def sykli_reporters() -> Iterable[ReporterProvider]:
+    """Reporters; `--reporter` or the `reporters` setting picks."""
+    return ()
+
+
+@hookspec
+def sykli_governor_policies() -> Iterable[GovernorPolicy]:
+    """Rules for the loop governor; all are asked before each move, and any one can refuse."""
+    return ()
+
+
+@hookspec
+def sykli_contract_readers() -> Iterable[ContractReader]:
+    """Readers of contracts that are not JSON; the file's suffix picks one."""
+    return ()
+
+
+@hookspec
+def sykli_read_observers() -> Iterable[ReadObserver]:
+    """Observers that can work on this machine; the `observer` setting picks one."""
+    return ()
+
+
+@hookspec
+def sykli_run_guards() -> Iterable[RunGuard]:
+    """Guards; all whose markers are present take part in `plan --explain` and `run`."""
+    return ()
+
+
+@hookspec
+def sykli_commands() -> Iterable[Command]:
+    """Subcommands of `sykli`."""
+    return ()
+
+
+HOOK_OF: dict[type[Record], str] = {
+    Detector: "sykli_detectors",
+    Hasher: "sykli_hashers",
+    ExecutorProvider: "sykli_executors",
+    CacheBackend: "sykli_cache_backends",
+    ReporterProvider: "sykli_reporters",
+    GovernorPolicy: "sykli_governor_policies",
+    ContractReader: "sykli_contract_readers",
+    ReadObserver: "sykli_read_observers",
+    RunGuard: "sykli_run_guards",
+    Command: "sykli_commands",
+}

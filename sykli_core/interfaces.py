@@ -1,0 +1,184 @@
+"""The small interfaces behind the hooks. Subclass one; methods with a body are optional."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, BinaryIO, Protocol
+
+from msgspec import Struct
+
+from .contract.model import Task
+from .errors import SykliError
+
+if TYPE_CHECKING:
+    from .engine.checkout import Checkout
+    from .project import Project
+    from .receipt import Reason, RunResult, TaskRecord
+
+
+class Hash(Protocol):
+    def update(self, data: bytes, /) -> object: ...
+    def hexdigest(self) -> str: ...
+
+
+class Files(Protocol):
+    """Remembered digests of files anywhere on this machine."""
+
+    #: Goes up whenever files may have changed. Answers hold for as long as it stands.
+    epoch: int
+
+    def content(self, path: str) -> str | None:
+        """The digest of a file, through links, ending in `x` if it is executable."""
+
+    def program(self, path: str) -> str | None:
+        """The content of `path` if it is an executable file."""
+
+    def stamp(self, path: str) -> int | None:
+        """A number that changes when a file or folder does; None while it is too fresh to tell."""
+
+
+class Job(Struct, frozen=True):
+    """Commands to run in order, stopping at the first that fails."""
+
+    commands: Sequence[str]
+    directory: str
+    #: The whole environment; nothing else may reach the commands.
+    env: Mapping[str, str]
+    stdout: Callable[[bytes], object]
+    stderr: Callable[[bytes], object]
+    timeout: float | None = None
+    task: Task | None = None
+    #: The task's inputs and its dependencies' outputs: path from the Git root to content.
+    files: Callable[[], Mapping[str, str]] = dict
+    #: The task's outputs as paths from the Git root. They must be there when the job ends.
+    outputs: Sequence[str] = ()
+
+
+class Exit(Struct, frozen=True):
+    """How a job ended: with a code, or by a signal."""
+
+    code: int | None
+    signal: int | None = None
+    timed_out: bool = False
+
+
+class Executor:
+    #: Whether commands use the checkout itself, so that an observer sees what they open.
+    observable = True
+    #: How many jobs it can run at once, if that is not a matter of this machine's cores.
+    slots: int | None = None
+
+    def identify(
+        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+    ) -> Mapping[str, str]:
+        """The platform and tools that would run `task`: a name for people, to a value.
+
+        It is part of the key. Raise `SykliError` if a declared tool does not answer.
+        """
+        raise NotImplementedError
+
+    def execute(self, job: Job) -> Exit:
+        """Run `job` and leave none of its processes behind. Called from many threads at once."""
+        raise NotImplementedError
+
+    def cancel(self) -> None:
+        """End all running jobs and any that start later."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+class Cache:
+    """A store of opaque entries. The core checks each one that it gets."""
+
+    #: Whether other machines use it. Results that mention the checkout's path are kept out.
+    shared = False
+    writable = True
+
+    def get(self, key: str) -> BinaryIO | None:
+        """A seekable stream of the entry, or None. It must change nothing."""
+        raise NotImplementedError
+
+    def put(self, key: str, content: Iterable[bytes]) -> None:
+        """Store or replace an entry, whole or not at all."""
+        raise NotImplementedError
+
+    def discard(self, key: str) -> None:
+        """Remove an entry, if there is one."""
+        raise NotImplementedError
+
+    def prefetch(self, keys: Sequence[str]) -> None:
+        """Learn that these keys will be asked for next."""
+
+    def used(self, key: str) -> None:
+        """Learn that an entry was a hit."""
+
+    def close(self) -> None:
+        """Finish any work in hand. An `OSError` or `SykliError` becomes a warning."""
+
+
+class Reporter:
+    """Told of a run's events, in order and on one thread. Every method is optional."""
+
+    def run_started(self, project: "Project", tasks: Sequence[Task]) -> None:
+        pass
+
+    def task_started(self, task: Task, reasons: Sequence["Reason"]) -> None:
+        """The task is about to execute. Cached and blocked tasks only finish."""
+
+    def task_finished(self, record: "TaskRecord", log: bytes) -> None:
+        """`log` is both streams as they were written, with secrets masked; empty for a hit."""
+
+    def notice(self, message: str) -> None:
+        """Something that the user should know, such as a result that could not be stored."""
+
+    def run_finished(self, result: "RunResult") -> None:
+        pass
+
+    def close(self) -> None:
+        """Always called last, also when the run ends in an error."""
+
+
+class Activity(Struct):
+    """What happened to files in watched folders, as paths from the Git root."""
+
+    #: One item for each time that a file was opened.
+    opened: list[str] = []
+    #: Files that were open for reading only.
+    read: set[str] = set()
+    #: Files and folders that were made, written, removed, renamed or given another mode.
+    changed: set[str] = set()
+    #: Whether events were lost.
+    incomplete: bool = False
+
+
+class Observer:
+    def watch(self, folders: Iterable[str]) -> None:
+        """Watch the entries directly in these folders. Raise `OSError` if that cannot be done."""
+        raise NotImplementedError
+
+    def drain(self) -> Activity:
+        """Everything that happened between the last call and this one."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+class Refusal(Struct, frozen=True):
+    """A guard's reason not to run. `plan --explain` lists `error.details` under `field`."""
+
+    field: str
+    error: SykliError
+
+
+class Guard:
+    def refusal(self, checkout: "Checkout") -> Refusal | None:
+        """Asked before anything is run or reused."""
+        return None
+
+    def before_task(self, checkout: "Checkout", task: Task, changed: Sequence[str] | None) -> None:
+        """Prepare an execution. `changed` are the files that differ from the last, if known."""
+
+    def after_task(self, checkout: "Checkout", task: Task) -> Iterable[str]:
+        """Paths from the Git root that a passed task is known to depend on."""
+        return ()

@@ -1,0 +1,122 @@
+"""Finds the installed plugins and collects their records."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar
+
+import pluggy
+
+from . import hooks
+from .errors import SykliError, suggest
+
+R = TypeVar("R", bound=hooks.Record)
+INSTALLED, BUNDLED = "sykli.plugins", "sykli.bundled"
+
+
+class Origin(NamedTuple):
+    module: str
+    distribution: str
+
+
+class Plugins:
+    """The plugins of one invocation. `extra` adds modules or objects that are not installed."""
+
+    def __init__(self, disable: Sequence[str] = (), extra: Mapping[str, object] | None = None):
+        self.origins = _discover()
+        self.disabled = frozenset(disable)
+        self._manager = pluggy.PluginManager("sykli")
+        self._manager.add_hookspecs(hooks)
+        self._records: dict[type, dict[str, tuple[str, Any]]] = {}
+        for name, origin in self.origins.items():
+            if name not in self.disabled and name not in (extra or {}):
+                self._register(name, origin.module)
+        for name, plugin in (extra or {}).items():
+            self._register(name, plugin)
+
+    def all(self, kind: type[R]) -> list[R]:
+        """Every record of a kind, by name."""
+        return [record for _, record in self.provided(kind).values()]
+
+    def get(self, kind: type[R], name: str) -> R:
+        provided = self.provided(kind)
+        if name not in provided:
+            what = hooks.HOOK_OF[kind].removeprefix("sykli_").replace("_", " ")
+            hint = f"{suggest(name, provided)}; `sykli plugins` shows what is installed"
+            raise SykliError("missing-plugin", f"'{name}' is not among the installed {what}", hint)
+        return provided[name][1]
+
+    def provided(self, kind: type[R]) -> dict[str, tuple[str, R]]:
+        """Each record's name, to the name of its plugin and the record."""
+        if kind not in self._records:
+            found: dict[str, tuple[str, R]] = {}
+            for plugin, record in self._collect(kind):
+                if record.name in found:
+                    rival = found[record.name][0]
+                    message = f"plugins '{rival}' and '{plugin}' both provide '{record.name}'"
+                    raise SykliError("ambiguous-plugin", message, _how_to_disable(plugin))
+                found[record.name] = (plugin, record)
+            self._records[kind] = dict(sorted(found.items()))
+        return self._records[kind]
+
+    def _register(self, name: str, plugin: object) -> None:
+        try:
+            self._manager.register(
+                import_module(plugin) if isinstance(plugin, str) else plugin, name
+            )
+            self._manager.check_pending()
+        except Exception as error:
+            raise broken_plugin(name, error) from error
+
+    def _collect(self, kind: type[R]) -> Iterator[tuple[str, R]]:
+        # One implementation at a time, so that each record and each failure has a plugin's name.
+        for implementation in getattr(self._manager.hook, hooks.HOOK_OF[kind]).get_hookimpls():
+            try:
+                records = list(implementation.function() or ())
+                if not all(isinstance(record, kind) for record in records):
+                    raise TypeError(f"{hooks.HOOK_OF[kind]} must yield {kind.__name__} records")
+            except Exception as error:
+                raise broken_plugin(implementation.plugin_name, error) from error
+            yield from ((implementation.plugin_name, record) for record in records)
+
+
+def broken_plugin(name: str, error: Exception) -> SykliError:
+    message = f"plugin '{name}' failed to load: {type(error).__name__}: {error}"
+    return SykliError("broken-plugin", message, _how_to_disable(name))
+
+
+def _how_to_disable(name: str) -> str:
+    return f"uninstall it, or set SYKLI_DISABLE={name}"
+
+
+def _discover() -> dict[str, Origin]:
+    groups: dict[str, dict[str, Origin]] = {INSTALLED: {}, BUNDLED: {}}
+    for group, name, origin in _entry_points():
+        first = groups[group].setdefault(name, origin)
+        if first.module != origin.module:
+            message = f"{first.distribution} and {origin.distribution} both install plugin '{name}'"
+            raise SykliError("ambiguous-plugin", message, "uninstall one of them")
+    return dict(sorted((groups[BUNDLED] | groups[INSTALLED]).items()))
+
+
+def _entry_points() -> Iterator[tuple[str, str, Origin]]:
+    # importlib.metadata gives the same answer, but importing it takes as long as a whole warm run.
+    for folder in filter(os.path.isdir, sys.path):
+        for distribution in os.listdir(folder):
+            path = f"{folder}/{distribution}/entry_points.txt"
+            if not distribution.endswith((".dist-info", ".egg-info")) or not os.path.isfile(path):
+                continue
+            with open(path, "rb") as file:
+                lines = file.read().decode(errors="replace").splitlines()
+            group = ""
+            for line in lines:
+                name, equals, module = line.partition("=")
+                if line.startswith("["):
+                    group = line.strip("[] ")
+                elif equals and group in (INSTALLED, BUNDLED):
+                    yield (
+                        group,
+                        name.strip(),
+                        Origin(module.strip(), distribution.rpartition(".")[0]),
+                    )

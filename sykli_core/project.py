@@ -1,0 +1,143 @@
+"""A loaded contract, with the settings, plugins and repository around it."""
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from .contract.graph import Graph
+from .contract.lock import lock_path, pin, pinned_hash
+from .contract.model import Contract, Task
+from .documents import read_bytes
+from .errors import SykliError
+from .files.git import Git
+from .files.paths import STATE_FOLDER, join, relative
+from .hashing import Digests
+from .hooks import ContractReader, ExecutorProvider, Hasher
+from .plugins import Plugins
+from .settings import Settings, find_upward
+
+if TYPE_CHECKING:
+    from .interfaces import Executor
+
+DEFAULT_CONTRACTS = ("sykli.json", "sykli.rs")
+
+
+class Site:
+    """A folder, with the settings and plugins that apply there. It needs no contract."""
+
+    def __init__(self, folder: str | os.PathLike[str] = ".", plugins: Plugins | None = None):
+        #: Where the contract's paths start.
+        self.base = os.path.realpath(folder)
+        self.settings = Settings(self.base)
+        self.plugins = plugins or Plugins(self.settings.core.disable)
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.base)
+
+    @property
+    def root(self) -> str:
+        """The top of the Git work tree."""
+        return self.git.root
+
+    @property
+    def state_folder(self) -> str:
+        return os.path.join(self.root, STATE_FOLDER)
+
+    def make_state_folder(self, *below: str) -> str:
+        """Make `.sykli/`, which git is told to ignore, and a folder below it."""
+        folder = os.path.join(self.state_folder, *below)
+        os.makedirs(folder, exist_ok=True)
+        ignore_file = os.path.join(self.state_folder, ".gitignore")
+        if not os.path.exists(ignore_file):
+            with open(ignore_file, "wb") as file:
+                file.write(b"*\n")
+        return folder
+
+    @cached_property
+    def digests(self) -> Digests:
+        hasher = self.plugins.get(Hasher, self.settings.core.hasher)
+        return Digests(hasher.name, hasher.load())
+
+    def open_executor(self, name: str | None = None) -> "Executor":
+        """A new executor, which the caller closes."""
+        return self.plugins.get(ExecutorProvider, name or self.settings.core.executor).open(self)
+
+
+class Project(Site):
+    """A valid contract. Get one from `load`."""
+
+    def __init__(self, path: str, folder: str, plugins: Plugins | None):
+        super().__init__(folder, plugins)
+        #: The contract's path as it was given, for messages.
+        self.path = path
+        self.file = os.path.normpath(os.path.join(self.base, path))
+        self.contract, self.contract_hash = self._read()
+        self.graph = Graph(self.contract.tasks)
+
+    @cached_property
+    def pinned_hash(self) -> str | None:
+        return pinned_hash(self.file)
+
+    def require_pin(self) -> None:
+        if self.pinned_hash not in (None, self.contract_hash):
+            message = f"{self.path} differs from the version pinned in sykli.lock"
+            raise SykliError("lock-drift", message, "review the change, then run `sykli lock`")
+
+    def lock(self) -> str:
+        """Pin the contract as it is now, and return the lock's path."""
+        self.pinned_hash = self.contract_hash
+        return pin(self.file, self.contract_hash)
+
+    @cached_property
+    def prefix(self) -> str:
+        """`base` as a path from the Git root."""
+        return relative(self.base, self.root)
+
+    @cached_property
+    def metadata_paths(self) -> tuple[str, str]:
+        """The contract and its lock, as paths from the Git root."""
+        file = os.path.join(
+            os.path.realpath(os.path.dirname(self.file)), os.path.basename(self.file)
+        )
+        return relative(file, self.root), relative(lock_path(file), self.root)
+
+    def folder_of(self, task: Task) -> str:
+        """The task's working folder, as a path from the Git root."""
+        return join(self.prefix, task.workdir) if task.workdir else self.prefix
+
+    def outputs_of(self, task: Task) -> list[str]:
+        folder = self.folder_of(task)
+        return [join(folder, output) for output in task.outputs]
+
+    def _read(self) -> tuple[Contract, str]:
+        from .contract.validation import parse_contract
+
+        suffix = os.path.splitext(self.file)[1]
+        if suffix == ".json":
+            return parse_contract(read_bytes(self.file, "contract"), self.path)
+        for reader in self.plugins.all(ContractReader):
+            if reader.suffix == suffix:
+                return parse_contract(reader.read(self.file), self.path)
+        message = f"no installed plugin reads a contract named {self.path}"
+        raise SykliError("invalid-contract", message, "name a .json contract")
+
+
+def load(
+    contract: str | os.PathLike[str] | None = None,
+    *,
+    folder: str | os.PathLike[str] = ".",
+    plugins: Plugins | None = None,
+    check_lock: bool = True,
+) -> Project:
+    """Load a contract as if from `folder`. With none named, take the nearest at or above it."""
+    if contract is None:
+        found = find_upward(os.path.realpath(folder), DEFAULT_CONTRACTS)
+        if found is None:
+            message = "there is no sykli.json in this folder or above it"
+            raise SykliError("no-contract", message, "run `sykli init` to write one")
+        folder, contract = os.path.split(found)
+    project = Project(os.fspath(contract), os.fspath(folder), plugins)
+    if check_lock:
+        project.require_pin()
+    return project

@@ -1,0 +1,139 @@
+"""The `sykli-receipt.v1` document, and where receipts are kept."""
+
+import os
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from .documents import pretty_json, write_atomically
+
+SCHEMA: Literal["sykli-receipt.v1"] = "sykli-receipt.v1"
+GOOD = ("passed", "cached")
+RECENT_SECONDS = 300
+Outcome = Literal["passed", "failed", "errored", "cached", "blocked"]
+
+
+class Reason(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Why a task runs, or why its result was not stored."""
+
+    code: str
+    message: str
+    #: The file, variable, tool, field or task that it is about.
+    subject: str | None = None
+    hint: str | None = None
+
+
+class TaskRecord(Struct, kw_only=True, gc=False):
+    name: str
+    command: str
+    runtime_fingerprint: str = ""
+    exit_code: int | None = None
+    signal: int | UnsetType = UNSET
+    started_at_ms: int | UnsetType = UNSET
+    duration_ms: int = 0
+    stdout: str = ""
+    stdout_truncated: bool = False
+    stdout_bytes_dropped: int = 0
+    stderr: str = ""
+    stderr_truncated: bool = False
+    stderr_bytes_dropped: int = 0
+    stdout_digest: str = ""
+    stderr_digest: str = ""
+    output_digests: dict[str, str] = {}
+    inherited_digests: dict[str, str] | UnsetType = UNSET
+    outcome: Outcome
+    importable: bool
+    failure_class: str | None = field(default=None, name="class")
+    retryable: bool = False
+    source: Literal["task", "cache"] = "task"
+    error: str | None = None
+    provenance: str | None = None
+    key: str | None = None
+    #: The declared inputs that the task saw, less those that other tasks make.
+    inputs_digest: str | None = None
+    #: The same with those, where there are any.
+    generated_digest: str | UnsetType = UNSET
+    #: Files that it was seen reading without declaring them, and their content then.
+    undeclared_reads: dict[str, str] | UnsetType = UNSET
+    reasons: tuple[Reason, ...] = ()
+    not_stored: Reason | UnsetType = UNSET
+    attempts: int | UnsetType = UNSET
+    flaky: bool | UnsetType = UNSET
+    saved_ms: int | UnsetType = UNSET
+
+
+class Subject(Struct, kw_only=True):
+    """The code that a receipt is about."""
+
+    repository: str = ""
+    tree_oid: str
+    head_tree_oid: str | None = None
+    dirty: bool = False
+    submodules_modified: bool | UnsetType = UNSET
+    inputs_digest: str
+    #: How the tree differs from HEAD's: a path to its mode and object id, or null if deleted.
+    uncommitted: dict[str, str | None] = {}
+    #: The work trees of submodules that differ from their own HEAD.
+    submodule_trees: dict[str, str] = {}
+    #: Untracked files that runs leave behind. A checkout without them verifies.
+    by_products: tuple[str, ...] = ()
+    #: Untracked files that sykli's own output went to. They may hold anything.
+    transcripts: tuple[str, ...] = ()
+    #: Any path here means that the tasks did not all see one version of the code.
+    changed_during_run: tuple[str, ...] = ()
+
+
+class Receipt(Struct, kw_only=True):
+    schema: Literal["sykli-receipt.v1"]
+    run_id: str = ""
+    contract_hash: str
+    started_at_ms: int = 0
+    duration_ms: int = 0
+    subject: Subject
+    tasks: list[TaskRecord]
+    outcome: Literal["passed", "failed", "errored", "cached"]
+
+
+class RunResult(Struct, frozen=True):
+    receipt: Receipt
+    #: Where the receipt is stored.
+    path: str
+
+    @property
+    def ok(self) -> bool:
+        return self.receipt.outcome in GOOD
+
+    def named(self, *outcomes: Outcome) -> list[str]:
+        """The names of the tasks that ended in one of these ways."""
+        return [task.name for task in self.receipt.tasks if task.outcome in outcomes]
+
+
+def overall_outcome(tasks: list[TaskRecord]) -> Literal["passed", "failed", "errored", "cached"]:
+    outcomes = {task.outcome for task in tasks}
+    if "errored" in outcomes:
+        return "errored"
+    if outcomes == {"cached"}:
+        return "cached"
+    return "passed" if outcomes.issubset(GOOD) else "failed"
+
+
+def file_name(run_id: str) -> str:
+    # Named after the run, not its bytes: results cite the receipt before it is written.
+    return f"rcpt_{run_id}.json"
+
+
+def store_receipt(receipt: Receipt, folder: str, budget: int, cited: Collection[str | None]) -> str:
+    """Write `receipt`, then drop the oldest beyond `budget` that are neither recent nor cited."""
+    path = os.path.join(folder, file_name(receipt.run_id))
+    write_atomically(path, pretty_json(receipt))
+    # A run id starts with its time, so the names sort oldest first.
+    for name in sorted(os.listdir(folder))[:-budget] if budget else ():
+        old = os.path.join(folder, name)
+        with suppress(OSError):
+            is_ours = name.startswith("rcpt_") and name not in cited
+            if is_ours and os.path.getmtime(old) < time.time() - RECENT_SECONDS:
+                os.unlink(old)
+    return path

@@ -1,0 +1,84 @@
+"""Settings: `.sykli.toml`, overridden by `SYKLI_*` variables."""
+
+import os
+from typing import Annotated, Any, TypeVar, get_origin
+
+import msgspec
+
+from .documents import read_bytes
+from .errors import SykliError, suggest
+
+FILE_NAME = ".sykli.toml"
+
+
+class Section(msgspec.Struct, frozen=True):
+    """Base of a table of settings. Give every field a default."""
+
+
+S = TypeVar("S", bound=Section)
+
+
+class CoreSettings(Section, frozen=True):
+    jobs: Annotated[int, msgspec.Meta(ge=0)] = 0
+    disable: tuple[str, ...] = ()
+    hasher: str = "blake3"
+    executor: str = "shell"
+    observer: str = "inotify"
+    caches: tuple[str, ...] = ()
+    reporters: tuple[str, ...] = ("console",)
+    receipt_budget: Annotated[int, msgspec.Meta(ge=0)] = 200
+
+
+class Settings:
+    """The settings that apply in `folder`: the nearest file at or above it in its repository."""
+
+    def __init__(self, folder: str = "."):
+        self.file = find_upward(os.path.abspath(folder), (FILE_NAME,))
+        self._tables = _read(self.file) if self.file else {}
+        self.core = self.section("", CoreSettings)
+
+    def section(self, name: str, model: type[S]) -> S:
+        """The table `[name]` as `model`; `SYKLI_NAME_FIELD` overrides a field."""
+        if name:
+            table = self._tables.get(name, {})
+        else:
+            table = {key: item for key, item in self._tables.items() if not isinstance(item, dict)}
+        place = f"[{name}] in {FILE_NAME}" if name else FILE_NAME
+        if not isinstance(table, dict):
+            raise SykliError("invalid-settings", f"{place} must be a table")
+        for key in table.keys() - model.__struct_fields__:
+            hint = suggest(key, model.__struct_fields__)
+            raise SykliError("invalid-settings", f"unknown setting '{key}' in {place}", hint)
+        prefix = f"SYKLI_{name}_".upper() if name else "SYKLI_"
+        values = dict(table)
+        for field in model.__struct_fields__:
+            if text := os.environ.get(prefix + field.upper()):
+                is_list = get_origin(model.__annotations__.get(field)) in (tuple, list)
+                values[field] = [item.strip() for item in text.split(",")] if is_list else text
+        try:
+            return msgspec.convert(values, model, strict=False) if values else model()
+        except (msgspec.ValidationError, UnicodeError) as error:
+            hint = f"correct it in {place} or in its {prefix}* variable"
+            raise SykliError("invalid-settings", f"a setting is not valid: {error}", hint) from None
+
+
+def find_upward(folder: str, names: tuple[str, ...]) -> str | None:
+    """The nearest file with one of `names` at or above `folder`, within its Git repository."""
+    while True:
+        for name in names:
+            if os.path.isfile(path := os.path.join(folder, name)):
+                return path
+        parent = os.path.dirname(folder)
+        if parent == folder or os.path.lexists(os.path.join(folder, ".git")):
+            return None
+        folder = parent
+
+
+def _read(path: str) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(read_bytes(path, "settings").decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        message = f"{path} is not valid TOML: {error}"
+        raise SykliError("invalid-settings", message, "correct it, and save it as UTF-8") from None
