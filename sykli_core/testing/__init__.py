@@ -1,5 +1,9 @@
 """The test kit, for sykli and for plugins. Load it with `pytest -p sykli_core.testing.fixtures`."""
 
+import pytest
+
 from .scratch import Finished, ScratchProject, needs, wait_until
+
+pytest.register_assert_rewrite(f"{__name__}.executors")
 
 __all__ = ["Finished", "ScratchProject", "needs", "wait_until"]
