@@ -1,3 +1,26 @@
-from .cli.main import main
+"""The `sykli` process: its start and its end."""
 
-main()
+import atexit
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    # Few of a run's many objects form cycles, so collect rarely, and free nothing at exit.
+    gc.set_threshold(500_000)
+    from .cli import CANNOT_EVALUATE
+    from .cli.main import dispatch
+
+    code = dispatch(sys.argv[1:])
+    atexit._run_exitfuncs()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        code = code or CANNOT_EVALUATE
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    main()

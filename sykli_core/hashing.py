@@ -21,12 +21,15 @@ class Digests:
     def of_text(self, text: str) -> str:
         return self.of(text.encode(errors="surrogatepass"))
 
-    def of_file(self, path: str) -> str:
+    def of_file(self, path: str, size: int = MEBIBYTE) -> str:
+        """Knowing the file's `size` saves a small file its second read."""
         descriptor = os.open(path, READ_FLAGS)
         try:
-            state = self.new(os.read(descriptor, 1 << 16))
-            while chunk := os.read(descriptor, MEBIBYTE // 8):
-                state.update(chunk)
+            chunk = os.read(descriptor, min(size + 1, MEBIBYTE))
+            state = self.new(chunk)
+            if len(chunk) != size or size >= MEBIBYTE:
+                while chunk := os.read(descriptor, MEBIBYTE):
+                    state.update(chunk)
         finally:
             os.close(descriptor)
         return state.hexdigest()

@@ -1,8 +1,11 @@
 """A loaded contract, with the settings, plugins and repository around it."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from .contract.graph import Graph
 from .contract.lock import lock_path, pin, pinned_hash
@@ -13,6 +16,7 @@ from .files.git import Git
 from .files.paths import STATE_FOLDER, join, relative
 from .hashing import Digests
 from .hooks import ContractReader, ExecutorProvider, Hasher
+from .memory import recall, remember
 from .plugins import Plugins
 from .settings import Settings, find_upward
 
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from .interfaces import Executor
 
 DEFAULT_CONTRACTS = ("sykli.json", "sykli.rs")
+_REMEMBERED_CONTRACTS = 20
 
 
 class Site:
@@ -72,7 +77,8 @@ class Project(Site):
         #: The contract's path as it was given, for messages.
         self.path = path
         self.file = os.path.normpath(os.path.join(self.base, path))
-        self.contract, self.contract_hash = self._read()
+        self._unremembered: str | None = None
+        self.contract, self.contract_hash = self._parse(self._read())
         self.graph = Graph(self.contract.tasks)
 
     @cached_property
@@ -110,15 +116,31 @@ class Project(Site):
         folder = self.folder_of(task)
         return [join(folder, output) for output in task.outputs]
 
-    def _read(self) -> tuple[Contract, str]:
+    def remember_validation(self) -> None:
+        """Spare later commands the checking of these same bytes."""
+        if self._unremembered:
+            latest = list(recall(self, "contracts").items())[-_REMEMBERED_CONTRACTS:]
+            remember(self, "contracts", dict([*latest, (self._unremembered, self.contract_hash)]))
+            self._unremembered = None
+
+    def _parse(self, data: bytes) -> tuple[Contract, str]:
+        # Outside a repository there is no memory, and only plain UTF-8 takes the short way.
+        with suppress(SykliError, msgspec.DecodeError, UnicodeError):
+            digest = self.digests.of(data)
+            if contract_hash := recall(self, "contracts").get(digest):
+                return msgspec.json.decode(data, type=Contract), contract_hash
+            self._unremembered = digest
         from .contract.validation import parse_contract
 
+        return parse_contract(data, self.path)
+
+    def _read(self) -> bytes:
         suffix = os.path.splitext(self.file)[1]
         if suffix == ".json":
-            return parse_contract(read_bytes(self.file, "contract"), self.path)
+            return read_bytes(self.file, "contract")
         for reader in self.plugins.all(ContractReader):
             if reader.suffix == suffix:
-                return parse_contract(reader.read(self.file), self.path)
+                return reader.read(self.file)
         message = f"no installed plugin reads a contract named {self.path}"
         raise SykliError("invalid-contract", message, "name a .json contract")
 

@@ -1,12 +1,7 @@
-"""The `sykli` program: finds the command, runs it, and reports expected failures."""
+"""The command line: finds the command, runs it, and reports expected failures."""
 
-import atexit
-import gc
-import os
-import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import NoReturn
 
 import click
 
@@ -130,16 +125,3 @@ def dispatch(arguments: Sequence[str]) -> int:
     except OSError:
         return CANNOT_EVALUATE
     return code if isinstance(code, int) else 0
-
-
-def main() -> NoReturn:
-    # Few of a run's many objects form cycles, so collect rarely, and free nothing at exit.
-    gc.set_threshold(200_000)
-    code = dispatch(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    except OSError:
-        code = code or CANNOT_EVALUATE
-    atexit._run_exitfuncs()
-    os._exit(code)

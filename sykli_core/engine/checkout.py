@@ -14,11 +14,12 @@ from ..files.paths import child, is_within
 from ..files.snapshot import Snapshot
 from ..hooks import Detector, ReadObserver, RunGuard
 from ..interfaces import Executor, Guard, Refusal
+from ..memory import recall, remember
 from ..project import Project
 from .byproducts import ByProducts
 from .environment import Environment
+from .history import History
 from .inputs import Inputs, Survey
-from .memory import History, recall, remember
 from .store import Store
 from .worktree import Worktree
 
@@ -35,7 +36,7 @@ class Checkout:
         self.project = project
         self.store = Store(project, warn)
         project.git.refresh()
-        saved = recall(project)
+        saved = recall(project, "checkout")
         self.snapshot = Snapshot(project.git, project.digests, saved.get("snapshot", {}))
         self.worktree = Worktree(self.snapshot, saved.get("trees"))
         self.by_products = ByProducts(self.snapshot, saved.get("by_products"))
@@ -124,6 +125,7 @@ class Checkout:
 
     def save(self) -> None:
         """Remember what was learnt. Only the holder of the checkout's lock may."""
+        self.project.remember_validation()
         parts = (
             self,
             self.snapshot,
@@ -150,7 +152,7 @@ class Checkout:
             "salt": self.salt,
             "contracts": self._contracts | {self.project.metadata_paths[0]: mine},
         }
-        remember(self.project, state)
+        remember(self.project, "checkout", state)
 
     @cached_property
     def _has_tool_caches(self) -> bool:

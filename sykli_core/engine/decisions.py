@@ -44,6 +44,7 @@ class Decision(Struct, gc=False):
     fingerprint: Fingerprint
     encoded: bytes
     key: str
+    is_looked_up: bool = False
     #: The result to reuse, and the outputs that are on disk now.
     stored: Stored | None = None
     present: Listing = {}
@@ -77,7 +78,7 @@ def fingerprint(checkout: Checkout, task: Task, identities: Mapping[str, str]) -
 
 def look_up(checkout: Checkout, decision: Decision) -> None:
     """Fill in the stored result that still holds, if there is one."""
-    task = decision.task
+    task, decision.is_looked_up = decision.task, True
     if not task.reuse or decision.key in checkout.refuted:
         return
     for found in checkout.store.find(decision.key):

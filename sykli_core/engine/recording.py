@@ -16,7 +16,7 @@ from ..receipt import Reason, TaskRecord, file_name
 from .checkout import Checkout
 from .decisions import REWRITTEN, Decision, known_reads
 from .entries import Result, pack_listing, unpack_listing, write_entry
-from .memory import History
+from .history import History
 from .outputs import Listing, output_digests
 from .store import Stored
 

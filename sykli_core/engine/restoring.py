@@ -10,8 +10,7 @@ from typing import BinaryIO
 from ..contract.model import Task
 from ..errors import abridge
 from ..files.contents import FOLDER, LINK, SPECIAL, is_file
-from ..files.folders import EMPTY
-from ..files.paths import enclosing, split
+from ..files.paths import split
 from .checkout import Checkout
 from .entries import Damage, Result, copy_checked, unpack_listing
 from .outputs import Listing, list_outputs, require_contained
@@ -132,12 +131,8 @@ class Restorer:
         return set(precious)
 
     def _not_ignored(self, paths: list[str]) -> list[str]:
-        snapshot, kept = self._checkout.snapshot, []
-        for path in paths:
-            known = enclosing(split(path)[0], snapshot.folders) or ""
-            name, slash, _ = path[len(known) :].lstrip("/").partition("/")
-            if name + slash not in snapshot.folders.get(known, EMPTY).ignored:
-                kept.append(path)
+        snapshot = self._checkout.snapshot
+        kept = [path for path in paths if not snapshot.is_known_ignored(path)]
         repository = snapshot.repositories[""]
         ignored = repository.ignored(
             [p for p in kept if snapshot.repositories.holding(p) is repository]

@@ -13,7 +13,6 @@ from ..contract.model import Task
 from ..errors import SykliError
 from ..files.folders import UNREAD
 from ..files.parallel import cores
-from ..files.paths import enclosing, split
 from ..interfaces import Reporter
 from ..locks import POLL_SECONDS, FileLock
 from ..project import Project
@@ -142,6 +141,7 @@ class Run:
         self._records: dict[str, TaskRecord] = {}
         self._queued: dict[str, Decision] = {}
         self._executions: Executions | None = None
+        self._restored: list[str] = []
         self._stopping = False
         self._jobs = options.jobs or sum(
             each.slots or cores() + 2 for each in checkout.executors.values()
@@ -187,16 +187,23 @@ class Run:
                 decisions.append(decision)
         if checkout.store.is_shared:
             checkout.store.prefetch([each.key for each in decisions if each.task.reuse])
-        restored = False
-        for early in decisions:
-            # What one task restores, the next may read without being after it.
-            if not (decision := self._fingerprint(early.task) if restored else early):
-                continue
-            if self._reuse(decision):
-                restored = restored or decision.needs_restoring
-            else:
+        # Restore first: what one task restores, another may read without being after it.
+        others = [each for each in decisions if not self._reuse(each, restoring_only=True)]
+        is_outdated = self._notice_restored()
+        for early in others:
+            decision = self._refreshed(early) if is_outdated else early
+            if decision and not self._reuse(decision):
                 self._queued[decision.task.name] = decision
                 self._schedule.enqueue(decision.task)
+        self._notice_restored()
+
+    def _refreshed(self, early: Decision) -> Decision | None:
+        """`early` as it stands now, keeping what was looked up if its key is the same."""
+        decision = self._fingerprint(early.task)
+        rests_on_reads = early.changed_reads or (early.stored and early.stored.result.reads)
+        if decision and decision.key == early.key and not rests_on_reads:
+            return replace(early, survey=decision.survey)
+        return decision
 
     def _fingerprint(self, task: Task) -> Decision | None:
         """The task's key now. If it has none, the task is finished."""
@@ -211,16 +218,19 @@ class Run:
             self._give_up(task, "input_error", error)
             return None
 
-    def _reuse(self, decision: Decision) -> bool:
+    def _reuse(self, decision: Decision, *, restoring_only: bool = False) -> bool:
         """Finish the task from the store, if its result still holds."""
         task, start = decision.task, time.monotonic_ns()
         try:
-            look_up(self._checkout, decision)
+            if not decision.is_looked_up:
+                look_up(self._checkout, decision)
             if decision.stored is None or self._options.force:
                 return False
             if decision.needs_restoring:
+                self._restored += self._checkout.project.outputs_of(task)
                 self._restorer.restore(task, decision.stored, decision.present)
-                self._files_changed(self._checkout.project.outputs_of(task))
+            elif restoring_only:
+                return False
         except Damage as damage:
             decision.stored, decision.damage = None, str(damage)
             return False
@@ -231,14 +241,14 @@ class Run:
         self._finish(task, self._recorder.hit(decision, decision.stored, elapsed_ms))
         return True
 
-    def _files_changed(self, outputs: list[str]) -> None:
-        snapshot = self._checkout.snapshot
-        if self._executions:
+    def _notice_restored(self) -> bool:
+        """Catch up with the outputs restored since the last call, and say if there were any."""
+        outputs, self._restored = self._restored, []
+        if outputs and self._executions:
             self._executions.watch.sync()
-        else:
-            snapshot.contents.advance()
-            around = {enclosing(split(output)[0], snapshot.folders) or "" for output in outputs}
-            snapshot.check(around.union(*map(snapshot.below, outputs)))
+        elif outputs:
+            self._checkout.snapshot.notice(outputs)
+        return bool(outputs)
 
     def _start(self, queued: Decision) -> None:
         from .executing import Executions
@@ -249,12 +259,11 @@ class Run:
             self._executions = Executions(
                 self._checkout, self._recorder, self._restorer, self._audience.notice
             )
-        decision = self._fingerprint(task)
         # Its files may have changed while it waited for its turn.
-        if decision and decision.key == queued.key:
-            decision = replace(queued, survey=decision.survey)
-        elif decision and self._reuse(decision):
+        decision = self._refreshed(queued)
+        if decision and self._reuse(decision):
             decision = None
+            self._notice_restored()
         if decision and self._executions:
             reasons = explain(self._checkout, decision, forced=self._options.force)
             try:

@@ -26,7 +26,7 @@ def read_content(path: str, status: os.stat_result, digests: Digests) -> str:
     mode = status.st_mode
     try:
         if stat.S_ISREG(mode):
-            return digests.of_file(path) + ("x" if mode & stat.S_IXUSR else "")
+            return digests.of_file(path, status.st_size) + ("x" if mode & stat.S_IXUSR else "")
         if stat.S_ISLNK(mode):
             return LINK + os.readlink(path)
     except OSError:

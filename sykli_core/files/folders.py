@@ -28,7 +28,7 @@ class Folder(Struct, gc=False):
     #: The files that were too fresh for their stamps to be trusted.
     fresh: tuple[str, ...]
     folders: tuple[str, ...]
-    #: The names that git ignores. Folders end in a slash.
+    #: The names that git ignores. Folders end in a slash, and may be gone.
     ignored: tuple[str, ...]
     #: The snapshot's clock when anything here last changed, and when the names last did.
     version: int = 0

@@ -12,11 +12,12 @@ from .folders import EMPTY, Folder, Listing, list_folder, measure
 from .git import Git
 from .ignores import Repositories
 from .parallel import spread
-from .paths import STATE_FOLDER, child, split
+from .paths import STATE_FOLDER, child, enclosing, split
 from .stamps import stamp_of, status_of
 
 _NEVER_LISTED = frozenset((".git", STATE_FOLDER))
 _IGNORE_FILE = ".gitignore"
+_REMEMBERED_IGNORED = 8
 # The fewest folders that are worth another process: to check, and to read.
 _CHECK_SHARE, _READ_SHARE = 250, 100
 
@@ -92,6 +93,19 @@ class Snapshot:
         """Anything may have changed: check each folder again when it is next asked for."""
         self.checked = set()
         self.contents.advance()
+
+    def is_known_ignored(self, path: str) -> bool:
+        """Whether `path` is, or is in, something that git has already said it ignores."""
+        folder = enclosing(split(path)[0], self.folders) or ""
+        name, slash, _ = path[len(folder) :].lstrip("/").partition("/")
+        return name + slash in self.folders.get(folder, EMPTY).ignored
+
+    def notice(self, paths: Iterable[str]) -> None:
+        """Catch up with changes that sykli itself made at or below these paths."""
+        self.contents.advance()
+        paths = [path for path in paths if not self.is_known_ignored(path)]
+        around = {enclosing(split(path)[0], self.folders) or "" for path in paths}
+        self.check(around.union(*map(self.below, paths)))
 
     def check(self, paths: Iterable[str]) -> None:
         """Bring these folders up to date."""
@@ -206,6 +220,9 @@ class Snapshot:
         for name in (split(each)[1] for each in found):
             ignored.add(f"{name}/" if name in listing.folders else name)
         names = {name.rstrip("/") for name in ignored}
+        # Build folders come and go. Git need not be asked again about the last few.
+        gone = [name for name in old.ignored if name[-1] == "/" and name not in ignored]
+        ignored.update(gone[-_REMEMBERED_IGNORED:])
         return _without(listing, names)._replace(ignored=sorted(ignored))
 
     def _replace(self, path: str, folder: Folder) -> None:
