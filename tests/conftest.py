@@ -1,0 +1,113 @@
+"""Fixtures that the core's tests share. `project` comes from the test kit."""
+
+import shlex
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from sykli_core.testing import Finished, wait_until
+
+
+class Gate:
+    """Holds a task at one point of its command until the test lets it go."""
+
+    def __init__(self, folder):
+        self._reached, self._open = folder / "gate-reached", folder / "gate-open"
+        reached, opened = shlex.quote(str(self._reached)), shlex.quote(str(self._open))
+        self.pause = f"echo $$ > {reached}; until [ -e {opened} ]; do sleep 0.02; done"
+
+    def wait(self):
+        """Wait for the task to pause, and return its shell's process id."""
+        wait_until(lambda: self._reached.exists() and self._reached.read_text().endswith("\n"))
+        return int(self._reached.read_text())
+
+    def open(self):
+        self._open.touch()
+
+    def close(self):
+        self._open.unlink()
+        self._reached.unlink(missing_ok=True)
+
+
+@pytest.fixture
+def gate(tmp_path):
+    gate = Gate(tmp_path)
+    yield gate
+    gate.open()
+
+
+@pytest.fixture
+def is_alive():
+    def is_alive(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return is_alive
+
+
+@pytest.fixture
+def entries(project):
+    """Lists the files of the project's stored results."""
+    return lambda: sorted((project / ".sykli/cache").glob("*.entry"))
+
+
+@pytest.fixture
+def every_file(project):
+    """Gives the bytes and the time of each file in the project, `.git` and `.sykli` included."""
+    return lambda: {
+        path: (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in project.root.rglob("*")
+        if path.is_file()
+    }
+
+
+@pytest.fixture(params=["observed", "unobserved"])
+def either_way(request, project, monkeypatch):
+    """Runs a test with the observer of reads, and again without."""
+    if request.param == "unobserved":
+        monkeypatch.setenv("SYKLI_DISABLE", "reads")
+    return request.param
+
+
+@pytest.fixture
+def copying(project):
+    """A project whose one task, `copy`, copies `a` to `out`."""
+    project.write("a", "one")
+    project.task("copy", "cat a > out", inputs=["a"], outputs=["out"])
+    return project
+
+
+@pytest.fixture
+def explain(project):
+    """Gives each task's explanation from `plan --explain`."""
+
+    def explain(*arguments, env=None):
+        planned = project.sykli("plan", "--explain", "--json", *arguments, env=env)
+        return {each["task"]: each for each in planned.json["explanations"]}
+
+    return explain
+
+
+@pytest.fixture
+def peak_memory(project, tmp_path):
+    """Runs `sykli`, and also gives the megabytes of its largest process, git included."""
+    # A child of pytest itself would inherit pytest's high-water mark.
+    measure = """if True:
+        import resource, subprocess, sys
+        code = subprocess.call([sys.executable, "-P", "-m", "sykli_core", *sys.argv[2:]])
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        open(sys.argv[1], "w").write(str(peak >> (20 if sys.platform == "darwin" else 10)))
+        sys.exit(code)
+    """
+
+    def peak_memory(*arguments):
+        command = [sys.executable, "-P", "-c", measure, tmp_path / "peak", *arguments]
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+        peak = int((tmp_path / "peak").read_text())
+        return Finished(done.returncode, done.stdout, done.stderr), peak
+
+    return peak_memory
