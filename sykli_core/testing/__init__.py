@@ -4,6 +4,6 @@ import pytest
 
 from .scratch import Finished, ScratchProject, needs, wait_until
 
-pytest.register_assert_rewrite(f"{__name__}.executors")
+pytest.register_assert_rewrite(f"{__name__}.caches", f"{__name__}.executors", f"{__name__}.hashers")
 
 __all__ = ["Finished", "ScratchProject", "needs", "wait_until"]

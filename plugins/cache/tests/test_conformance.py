@@ -1,0 +1,5 @@
+from sykli_core.testing.caches import CacheConformance
+
+
+class TestLocalCache(CacheConformance):
+    name = "local"
