@@ -54,6 +54,7 @@ if TYPE_CHECKING:
         Command as Command,
         ContractReader as ContractReader,
         Detector as Detector,
+        EntrySeal as EntrySeal,
         ExecutorProvider as ExecutorProvider,
         GovernorPolicy as GovernorPolicy,
         Hasher as Hasher,
@@ -75,6 +76,7 @@ if TYPE_CHECKING:
         Observer as Observer,
         Refusal as Refusal,
         Reporter as Reporter,
+        Seal as Seal,
     )
     from .locks import FileLock as FileLock
     from .plugins import Plugins as Plugins
@@ -110,11 +112,13 @@ _EXPORTS = {
     ".files.patterns": "Patterns",
     ".hashing": "Digests",
     ".hooks": (
-        "CacheBackend Command ContractReader Detector ExecutorProvider "
+        "CacheBackend Command ContractReader Detector EntrySeal ExecutorProvider "
         "GovernorPolicy Hasher ReadObserver ReporterProvider RunGuard hookimpl"
     ),
     ".initialising": "survey_folder",
-    ".interfaces": "Activity Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter",
+    ".interfaces": (
+        "Activity Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Seal"
+    ),
     ".locks": "FileLock",
     ".plugins": "Plugins",
     ".project": "Project Site load",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import click
 
     from .ecosystems import Ecosystem
-    from .interfaces import Cache, Executor, Guard, Hash, Observer, Reporter
+    from .interfaces import Cache, Executor, Guard, Hash, Observer, Reporter, Seal
     from .policies import Policy
     from .project import Site
 
@@ -54,6 +54,12 @@ class CacheBackend(Record, frozen=True):
 
     open: Callable[["Site"], "Cache | None"]
     order: int = 100
+
+
+class EntrySeal(Record, frozen=True):
+    """A way to sign the entries of shared caches, and to check their signatures."""
+
+    open: Callable[["Site"], "Seal"]
 
 
 class ReporterProvider(Record, frozen=True):
@@ -120,6 +126,12 @@ def sykli_cache_backends() -> Iterable[CacheBackend]:
 
 
 @hookspec
+def sykli_entry_seals() -> Iterable[EntrySeal]:
+    """Seals; with `trusted_keys` or `signing_key` set, a shared cache needs exactly one."""
+    return ()
+
+
+@hookspec
 def sykli_reporters() -> Iterable[ReporterProvider]:
     """Reporters; `--reporter` or the `reporters` setting picks."""
     return ()
@@ -160,6 +172,7 @@ HOOK_OF: dict[type[Record], str] = {
     Hasher: "sykli_hashers",
     ExecutorProvider: "sykli_executors",
     CacheBackend: "sykli_cache_backends",
+    EntrySeal: "sykli_entry_seals",
     ReporterProvider: "sykli_reporters",
     GovernorPolicy: "sykli_governor_policies",
     ContractReader: "sykli_contract_readers",

@@ -112,8 +112,26 @@ class Cache:
     def used(self, key: str) -> None:
         """Learn that an entry was a hit."""
 
+    def saved(self, seconds: float) -> None:
+        """Learn how much work a hit from a shared cache has spared, to weigh against waiting."""
+
     def close(self) -> None:
         """Finish any work in hand. An `OSError` or `SykliError` becomes a warning."""
+
+
+class Seal:
+    """Signs and checks shared entries, with the keys that the settings name."""
+
+    #: Bytes that change whenever the set of trusted keys does.
+    trusted: bytes
+
+    def sign(self, header: bytes) -> bytes:
+        """A signature of under 64 KiB. Raise `SykliError` if there is no key to sign with."""
+        raise NotImplementedError
+
+    def accepts(self, header: bytes, signature: bytes) -> bool:
+        """Whether a trusted key made `signature`, which may be any bytes at all."""
+        raise NotImplementedError
 
 
 class Reporter:

@@ -25,6 +25,9 @@ class CoreSettings(Section, frozen=True):
     executor: str = "shell"
     observer: str = "inotify"
     caches: tuple[str, ...] = ()
+    # Not in a plugin's table, which nothing would read if that plugin were missing.
+    trusted_keys: str = ""
+    signing_key: str = ""
     reporters: tuple[str, ...] = ("console",)
     receipt_budget: Annotated[int, msgspec.Meta(ge=0)] = 200
 

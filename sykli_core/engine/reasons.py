@@ -27,6 +27,8 @@ def explain(checkout: Checkout, decision: Decision, *, forced: bool = False) -> 
         return (Reason("forced", "--force was given"),)
     if not decision.task.reuse:
         return (Reason("not_reusable", "its results are never reused"),)
+    if decision.damage == "entry_untrusted":
+        return (Reason("stored_result_untrusted", "no trusted key signed its shared result"),)
     if decision.damage:
         return (Reason("stored_result_damaged", "its stored result is damaged", decision.damage),)
     if reasons := what_changed(checkout, decision):

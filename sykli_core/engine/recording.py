@@ -157,7 +157,7 @@ class Recorder:
                 yield file
 
         stored = self._checkout.store.put(
-            decision.key, lambda: write_entry(result, log, opening(), self._digests), opening
+            result, lambda: write_entry(result, log, opening(), self._digests), opening
         )
         if stored:
             self._checkout.refuted.discard(decision.key)

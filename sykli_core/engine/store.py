@@ -3,14 +3,17 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 from ..documents import MEBIBYTE
 from ..errors import SykliError
+from ..files.contents import LINK
 from ..hooks import CacheBackend
 from ..interfaces import Cache
 from ..project import Site
-from .entries import Damage, Result, copy_checked, read_result
+from .entries import Damage, Result, copy_checked, read_result, unpack_listing
+from .seals import Seals
 
 
 class Stored(NamedTuple):
@@ -28,6 +31,7 @@ class Store:
         self._troubled: set[Cache] = set()
         self.is_shared = any(cache.shared for cache in self._names)
         self.is_writable = any(cache.writable for cache in self._names)
+        self._seals = Seals(site, is_shared=self.is_shared)
 
     def prefetch(self, keys: Sequence[str]) -> None:
         """Tell each later cache of the keys that the earlier ones lack."""
@@ -70,25 +74,35 @@ class Store:
         for cache in self._names:
             try:
                 if cache is stored.cache:
+                    if cache.shared:
+                        cache.saved(stored.result.duration_ms / 1000)
                     return cache.used(key)
                 if cache.writable and not cache.shared:
                     with self.reading(stored) as stream:
                         stream.seek(0)
-                        cache.put(key, iter(lambda: stream.read(MEBIBYTE), b""))
+                        mark = [self._seals.mark_of_copy()] * stored.cache.shared
+                        cache.put(key, chain(iter(lambda: stream.read(MEBIBYTE), b""), mark))
             except (OSError, SykliError, Damage) as error:
                 self._complain(cache, error)
         return None
 
     def put(
-        self, key: str, content: Callable[[], Iterable[bytes]], files: Callable[[], Iterable[str]]
+        self,
+        result: Result,
+        content: Callable[[], Iterable[bytes]],
+        files: Callable[[], Iterable[str]],
     ) -> bool:
         """Store an entry wherever it may go, and say whether any cache took it."""
         stored = False
         for cache in self._names:
             with self._tolerating(cache):
-                if cache.writable and not (cache.shared and self._mention_checkout(files())):
-                    cache.put(key, content())
-                    stored = True
+                if not cache.writable or (
+                    cache.shared and self._mentions_checkout(result, files())
+                ):
+                    continue
+                signature = [self._seals.signature(result)] if cache.shared else []
+                cache.put(result.key, chain(content(), signature))
+                stored = True
         return stored
 
     def discard(self, key: str) -> None:
@@ -107,14 +121,21 @@ class Store:
             if (stream := cache.get(key)) is None:
                 return None
             with stream:
-                return Stored(cache, read_result(stream, key, self._site.digests))
+                result = read_result(stream, key, self._site.digests)
+                if self._seals.accepts(stream, result, shared=cache.shared):
+                    return Stored(cache, result)
+                return Damage("entry_untrusted")
         except Damage as damage:
             return damage
         except (OSError, SykliError) as error:
             self._complain(cache, error)
-            return Damage("entry_unreadable")
+            # A store that is out of reach says nothing about this entry.
+            return None if cache.shared else Damage("entry_unreadable")
 
-    def _mention_checkout(self, files: Iterable[str]) -> bool:
+    def _mentions_checkout(self, result: Result, files: Iterable[str]) -> bool:
+        contents = unpack_listing(result.outputs).values()
+        if any(each.startswith(LINK) and self._site.root in each for each in contents):
+            return True
         root = os.fsencode(self._site.root)
         for path in files:
             with open(path, "rb") as file:
