@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .documents import (
         canonical_json as canonical_json,
         defused as defused,
+        format_duration as format_duration,
         parse_duration as parse_duration,
         plain_text as plain_text,
         pretty_json as pretty_json,
@@ -30,9 +31,10 @@ if TYPE_CHECKING:
     from .ecosystems import Ecosystem as Ecosystem, Layout as Layout, Proposal as Proposal
     from .engine.capture import Log as Log, Stream as Stream
     from .engine.checkout import Checkout as Checkout
+    from .engine.edits import Edits as Edits
     from .engine.entries import is_sound_entry as is_sound_entry
     from .engine.environment import base_environment as base_environment
-    from .engine.logs import task_log as task_log
+    from .engine.logs import task_log as task_log, task_logs as task_logs
     from .engine.planning import Plan as Plan, plan as plan
     from .engine.running import run as run
     from .engine.verifying import (
@@ -97,14 +99,15 @@ _EXPORTS = {
     ".contract.writing": "format_contract",
     ".documents": (
         "canonical_json defused parse_duration plain_text pretty_json printable read_bytes "
-        "read_document write_atomically"
+        "format_duration read_document write_atomically"
     ),
     ".ecosystems": "Ecosystem Layout Proposal",
     ".engine.capture": "Log Stream",
     ".engine.checkout": "Checkout",
+    ".engine.edits": "Edits",
     ".engine.entries": "is_sound_entry",
     ".engine.environment": "base_environment",
-    ".engine.logs": "task_log",
+    ".engine.logs": "task_log task_logs",
     ".engine.planning": "Plan plan",
     ".engine.running": "run",
     ".engine.verifying": "Verdict Verification read_receipt verify",

@@ -124,6 +124,13 @@ def parse_duration(value: str | float) -> float:
     return seconds
 
 
+def format_duration(milliseconds: int) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds} ms"
+    minutes, seconds = divmod(round(milliseconds / 1000, 1), 60)
+    return f"{minutes:.0f} min {int(seconds)} s" if minutes else f"{seconds:.1f} s"
+
+
 def plain_text(log: bytes) -> str:
     """A command's output as text that cannot drive a terminal: no escapes or control characters."""
     escapes = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]"

@@ -99,6 +99,8 @@ class Command(Record, frozen=True):
 
     summary: str
     load: Callable[[], "click.Command"]
+    #: Gives the msgspec models of the documents that it reads or prints, for `sykli schema`.
+    documents: Callable[[], Iterable[type]] = tuple
 
 
 @hookspec

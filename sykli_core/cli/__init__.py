@@ -12,7 +12,7 @@ import msgspec
 
 from ..documents import defused, printable
 from ..errors import SykliError
-from ..hooks import ContractReader
+from ..hooks import Command, ContractReader, ReporterProvider
 from ..project import DEFAULT_CONTRACTS, Project, Site, load
 from ..settings import find_upward
 
@@ -22,6 +22,20 @@ if TYPE_CHECKING:
 CANNOT_EVALUATE = 2
 _SHOWN_DETAILS = 100
 
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Tasks at once. Default: cores + 2.",
+)
+reporter_option = click.option(
+    "--reporter",
+    "reporters",
+    multiple=True,
+    metavar="NAME[=PATH]",
+    help="Add a reporter. Repeatable.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 contract_option = click.option(
     "--contract", metavar="FILE", help="The contract. Default: the nearest sykli.json."
@@ -36,6 +50,16 @@ class ErrorDocument(msgspec.Struct, kw_only=True):
     message: str
     hint: str
     details: list[str]
+
+
+class CommandWithArguments(click.Command):
+    """Passes what follows `--` as `arguments`, apart from the task names."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["arguments"] = args[end + 1 :]
+        return rest
 
 
 def current_site() -> Site:
@@ -59,6 +83,31 @@ def split_contract(words: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]
     return (words[0], words[1:]) if words and words[0].endswith(suffixes) else (None, words)
 
 
+def chosen_reporters(site: Site, added: Sequence[str]) -> list[str]:
+    """The reporters of the settings, and those that `reporter_option` added."""
+    installed = site.plugins.provided(ReporterProvider)
+    # The core alone has no console, and is still usable.
+    usual = (
+        each for each in site.settings.core.reporters if each != "console" or each in installed
+    )
+    return list(dict.fromkeys((*usual, *added)))
+
+
+def document_models() -> list[type]:
+    """The msgspec model of each document of the core's, and of the installed commands'."""
+    from ..contract.lock import LockV1, LockV2
+    from ..contract.model import Contract
+    from ..engine.planning import Plan
+    from ..engine.verifying import Verification
+    from ..receipt import Receipt
+    from .plugins import PluginList
+    from .validate import Validation
+
+    own = Contract, LockV1, LockV2, Validation, Plan, Receipt, Verification, PluginList
+    added = (model for each in current_site().plugins.all(Command) for model in each.documents())
+    return [*own, ErrorDocument, *added]
+
+
 def print_json(document: object) -> None:
     sys.stdout.flush()
     # The same JSON, but nothing that a CI runner would take for a command.
@@ -74,14 +123,18 @@ def say(line: str = "", *, err: bool = False, **style: Any) -> None:
     )
 
 
-def fail(error: SykliError, *, as_json: bool, code: int = CANNOT_EVALUATE) -> NoReturn:
-    """Report an error and exit. Commands need this only for an exit code other than 2."""
-    details = [printable(detail) for detail in error.details]
+def show_error(error: SykliError) -> None:
     say(f"error: {error.message}", err=True, fg="red")
-    _list(details, err=True)
+    _list(error.details, err=True)
     if error.hint:
         say(f"hint: {error.hint}", err=True)
+
+
+def fail(error: SykliError, *, as_json: bool, code: int = CANNOT_EVALUATE) -> NoReturn:
+    """Report an error and exit. Commands need this only for an exit code other than 2."""
+    show_error(error)
     if as_json:
+        details = [printable(detail) for detail in error.details]
         message, hint = printable(error.message), printable(error.hint)
         print_json(ErrorDocument(code=error.code, message=message, hint=hint, details=details))
     sys.exit(code)

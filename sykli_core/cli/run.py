@@ -7,26 +7,19 @@ from contextlib import redirect_stdout
 import click
 
 from ..engine.running import run
-from ..hooks import ReporterProvider
 from . import (
+    CommandWithArguments,
+    chosen_reporters,
     complete_tasks,
+    jobs_option,
     json_option,
     load_project,
     print_json,
+    reporter_option,
     say,
     split_contract,
     stop_on_signals,
 )
-
-
-class CommandWithArguments(click.Command):
-    """Keeps what follows `--` apart from the task names."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        end = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:end])
-        ctx.params["arguments"] = args[end + 1 :]
-        return rest
 
 
 @click.command(cls=CommandWithArguments)
@@ -37,22 +30,10 @@ class CommandWithArguments(click.Command):
     shell_complete=complete_tasks,
 )
 @click.option("--base", metavar="REF", help="Run only what the branch affects since it left REF.")
-@click.option(
-    "-j",
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Tasks at once. Default: cores + 2.",
-)
+@jobs_option
 @click.option("--force", is_flag=True, help="Execute every task, whatever is stored.")
 @click.option("--fail-fast", is_flag=True, help="Stop everything at the first failure.")
-@click.option(
-    "--reporter",
-    "reporters",
-    multiple=True,
-    metavar="NAME[=PATH]",
-    help="Add a reporter. Repeatable.",
-)
+@reporter_option
 @json_option
 def command(
     words: tuple[str, ...],
@@ -73,11 +54,7 @@ def command(
     """
     contract, tasks = split_contract(words)
     project = load_project(contract)
-    installed = project.plugins.provided(ReporterProvider)
-    # The core alone has no console, and is still usable.
-    usual = [
-        each for each in project.settings.core.reporters if each != "console" or each in installed
-    ]
+    chosen = chosen_reporters(project, reporters)
     with stop_on_signals() as should_stop:
         # Under --json, whatever a reporter prints must stay out of the document.
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -89,11 +66,11 @@ def command(
                 jobs=jobs,
                 force=force,
                 fail_fast=fail_fast,
-                reporters=dict.fromkeys((*usual, *reporters)),
+                reporters=chosen,
                 should_stop=should_stop,
             )
         if as_json:
             print_json(result.receipt)
-        else:
+        elif "json" not in chosen:  # Which has printed the receipt itself.
             say(f"receipt: {os.path.relpath(result.path)}", dim=True)
     sys.exit(0 if result.ok else 1)

@@ -49,6 +49,13 @@ class ByProducts:
             if existed:
                 self.doubtful.add(path)
 
+    def note_transcript(self, path: str) -> None:
+        """sykli's own output goes to `path`."""
+        if path not in self.transcripts:
+            self.note(path, existed=False)
+            if path in self.marks:
+                self.transcripts.add(path)
+
     def saved(self) -> object:
         left = {path: self._left.get(path) or self._content(path) for path in self.marks}
         left |= dict.fromkeys(self.transcripts, ANYTHING)
@@ -72,10 +79,8 @@ class ByProducts:
                 continue
             for path in self._candidates(descriptor):
                 status = self._snapshot.contents.look(path)[1]
-                if status and os.path.samestat(status, stream) and path not in self.transcripts:
-                    self.note(path, existed=False)
-                    if path in self.marks:
-                        self.transcripts.add(path)
+                if status and os.path.samestat(status, stream):
+                    self.note_transcript(path)
 
     def _candidates(self, descriptor: int) -> list[str]:
         """Where a stream's file may be: where Linux says, or else in the current folder."""

@@ -29,7 +29,8 @@ _NO_HISTORY = History()
 class Checkout:
     """Opening one and asking it questions writes nothing. Paths are from the Git root.
 
-    Plugins may use `project`, `files`, `undeclared_files`, `inputs_of`, `declares` and `reads_of`.
+    Plugins may use `project`, `files`, `undeclared_files`, `inputs_of`, `declares`, `reads_of` and
+    `duration_of`.
     """
 
     def __init__(self, project: Project, warn: Callable[[str], None] = lambda _: None):
@@ -88,6 +89,10 @@ class Checkout:
     def reads_of(self, task: Task) -> tuple[str, ...]:
         """The files that the task has been seen reading without declaring them."""
         return self.history(task).reads
+
+    def duration_of(self, task: Task) -> int | None:
+        """The milliseconds that the execution behind the task's last result here took."""
+        return self.history(task).duration_ms if task.name in self.histories else None
 
     def history(self, task: Task) -> History:
         return self.histories.get(task.name, _NO_HISTORY)

@@ -127,8 +127,9 @@ class Executions:
         except (OSError, SykliError) as error:
             errored(record, "runtime_error", error)
         if record.outcome != "passed":
-            reads = settle(self._checkout, decision, decision, execution.trace, ()).reads
-            self._recorder.failure(record, decision, reads, log)
+            settlement = settle(self._checkout, decision, decision, execution.trace, ())
+            self.disturbed |= settlement.disturbed
+            self._recorder.failure(record, decision, settlement.reads, log)
         self.watch.stop(execution.trace)
         del self.running[task.name]
         return record, log

@@ -1,23 +1,43 @@
 """Passes a run's events to its reporters, none of which can spoil the run."""
 
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
 from ..documents import printable
 from ..errors import SykliError
+from ..files.paths import STATE_FOLDER, is_within, relative
 from ..hooks import ReporterProvider
 from ..interfaces import Reporter
 from ..plugins import broken_plugin
 from ..project import Site
 
 
+def split_choice(choice: str) -> tuple[str, str | None]:
+    name, _, path = choice.partition("=")
+    # A shell leaves a tilde alone after the equals sign.
+    return name, os.path.expanduser(path) or None
+
+
+def prepare_reports(site: Site, choices: Iterable[Reporter | str]) -> list[str]:
+    """Make the folders of the files that reporters will write. Returns those in the work tree."""
+    inside = []
+    for choice in choices:
+        if isinstance(choice, str) and (path := split_choice(choice)[1]):
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            inside.append(relative(os.path.realpath(path), site.root))
+    return [path for path in inside if not (os.path.isabs(path) or is_within(path, STATE_FOLDER))]
+
+
 def open_reporter(site: Site, choice: str) -> Reporter:
     """The reporter for `NAME` or `NAME=PATH`."""
-    name, _, path = choice.partition("=")
+    name, path = split_choice(choice)
     provider = site.plugins.get(ReporterProvider, name)
+    if path and (os.path.isdir(path) or not os.path.basename(path)):
+        raise SykliError("usage", f"the report {path} would be a folder", "name a file in it")
     try:
-        return provider.open(path or None)
+        return provider.open(path)
     except SykliError:
         raise
     except Exception as error:

@@ -23,7 +23,7 @@ from .entries import Damage
 from .environment import RUNNING_IN
 from .outputs import require_contained
 from .recording import Recorder
-from .reporting import Audience, open_reporter
+from .reporting import Audience, open_reporter, prepare_reports
 from .schedule import Schedule
 from .subject import describe
 from .worktree import Tree
@@ -51,13 +51,17 @@ def run(
     are added to the named tasks' commands. Once `should_stop` says so, the running tasks are
     ended and a receipt is still written. Raises `SykliError` if nothing can be evaluated.
     """
+    reporters = list(reporters)
     opened = (open_reporter(project, each) if isinstance(each, str) else each for each in reporters)
     names = project.graph.named(tasks) if tasks else None
     with (
         closing(Audience(opened)) as audience,
         _exclusive_use(project, audience, should_stop),
     ):
+        reports = prepare_reports(project, reporters)
         with Checkout(project, audience.notice) as checkout:
+            for path in reports:
+                checkout.by_products.note_transcript(path)
             if refusal := checkout.refusal():
                 raise refusal.error
             selected = _select(checkout, names, base, arguments)

@@ -1,8 +1,6 @@
 """The receipt, in a file or on standard output."""
 
-import os
-
-from sykli_core import Reporter, RunResult, pretty_json, write_atomically
+from sykli_core import Reporter, RunResult, pretty_json
 from sykli_core.cli import print_json
 
 
@@ -14,5 +12,5 @@ class JsonReporter(Reporter):
         if self._path is None:
             print_json(result.receipt)
         else:
-            os.makedirs(os.path.dirname(self._path) or ".", exist_ok=True)
-            write_atomically(self._path, pretty_json(result.receipt))
+            with open(self._path, "wb") as file:
+                file.write(pretty_json(result.receipt))
