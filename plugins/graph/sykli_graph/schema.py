@@ -1,0 +1,50 @@
+"""`sykli schema`."""
+
+import sys
+from typing import Any
+
+import click
+import msgspec
+
+from sykli_core import SykliError, pretty_json, suggest
+from sykli_core.cli import document_models, say
+
+from .descriptions import FIELDS
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+@click.command()
+@click.argument("document", required=False)
+def schema(document: str | None) -> None:
+    """Print the JSON Schema of DOCUMENT, such as `contract` or `sykli-receipt.v1`.
+
+    With none named, list the documents. For an editor to complete a contract, save its schema
+    and name that file in the contract's `$schema` field.
+    """
+    schemas = dict(sorted(map(_describe, set(document_models()))))
+    if document is None:
+        for name in schemas:
+            say(name)
+        return
+    # Of two versions, the short name means the later.
+    schemas |= {name.removeprefix("sykli-").partition(".")[0]: s for name, s in schemas.items()}
+    if document not in schemas:
+        message = f"there is no document '{document}'"
+        raise SykliError("usage", message, suggest(document, schemas))
+    sys.stdout.buffer.write(pretty_json(schemas[document]))
+
+
+def _describe(model: type) -> tuple[str, dict[str, Any]]:
+    """A document's name and JSON Schema. Its `schema` field names it, or else its class does."""
+    whole = msgspec.json.schema(model)
+    definitions = whole["$defs"]
+    for title, definition in definitions.items():
+        # Only the contract's own models: a plugin's may have the same name.
+        if definition.get("properties", {}).keys() >= FIELDS.get(title, {}).keys():
+            for field, text in FIELDS.get(title, {}).items():
+                definition["properties"][field]["description"] = text
+    top = definitions[whole["$ref"].rpartition("/")[2]]
+    tag = top.get("properties", {}).get("schema", {})
+    name = tag.get("default") or tag.get("enum", [model.__name__.lower()])[0]
+    return name, {"$schema": _DIALECT, "title": name, **whole}
