@@ -1,0 +1,53 @@
+"""`sykli watch`."""
+
+from contextlib import closing
+
+import click
+
+from sykli_core import Project, RunResult, run
+from sykli_core.cli import (
+    CommandWithArguments,
+    chosen_reporters,
+    complete_tasks,
+    jobs_option,
+    load_project,
+    reporter_option,
+    split_contract,
+    stop_on_signals,
+)
+
+from .loop import Loop
+
+
+@click.command(cls=CommandWithArguments)
+@click.argument(
+    "words",
+    nargs=-1,
+    metavar="[CONTRACT] [TASK]... [-- ARGUMENT...]",
+    shell_complete=complete_tasks,
+)
+@jobs_option
+@reporter_option
+def watch(
+    words: tuple[str, ...], arguments: list[str], jobs: int | None, reporters: tuple[str, ...]
+) -> None:
+    """Run tasks as `sykli run` does, then rerun what each edit affects, until Ctrl-C.
+
+    An edit made during a run is taken up when that run ends. A changed contract is read again.
+    """
+    contract, tasks = split_contract(words)
+    with stop_on_signals() as should_stop:
+
+        def run_tasks(project: Project, due: list[str] | None) -> RunResult:
+            # Arguments go to the tasks that are named, so those must be the user's.
+            return run(
+                project,
+                tasks if due is None or arguments else due,
+                arguments=arguments,
+                jobs=jobs,
+                reporters=chosen_reporters(project, reporters),
+                should_stop=should_stop,
+            )
+
+        with closing(Loop(lambda: load_project(contract), run_tasks, should_stop)) as loop:
+            loop.keep_running()
