@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .documents import (
         canonical_json as canonical_json,
         defused as defused,
+        excerpt as excerpt,
         format_duration as format_duration,
         parse_duration as parse_duration,
         plain_text as plain_text,
@@ -99,7 +100,7 @@ _EXPORTS = {
     ".contract.writing": "format_contract",
     ".documents": (
         "canonical_json defused parse_duration plain_text pretty_json printable read_bytes "
-        "format_duration read_document write_atomically"
+        "excerpt format_duration read_document write_atomically"
     ),
     ".ecosystems": "Ecosystem Layout Proposal",
     ".engine.capture": "Log Stream",

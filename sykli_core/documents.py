@@ -138,6 +138,14 @@ def plain_text(log: bytes) -> str:
     return re.sub(rf"{escapes}|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
+def excerpt(log: bytes, limit: int) -> str:
+    """`plain_text` of about `limit` bytes of a log. Most are from its end, where causes are."""
+    if len(log) <= limit:
+        return plain_text(log)
+    head, tail = log[: limit // 4], log[len(log) - limit + limit // 4 :]
+    return f"{plain_text(head)}\n[sykli: {len(log) - limit} bytes cut here]\n{plain_text(tail)}"
+
+
 def defused(text: str) -> str:
     """On GitHub Actions, `text` with nothing left that the runner would take for a command."""
     if not os.environ.get("GITHUB_ACTIONS"):

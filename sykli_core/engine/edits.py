@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..contract.model import Task
 from ..files.filesets import Manifest, differences, holds_file
-from ..files.paths import enclosing, quote_path, split, unquote_path
+from ..files.paths import quote_path, unquote_path
 from ..project import Project
 from ..receipt import Receipt, TaskRecord
 from .checkout import Checkout
@@ -60,10 +60,7 @@ class Edits:
         if touched is None or not by_products.isdisjoint(touched):
             self._reopen()
         else:
-            snapshot = checkout.snapshot
-            snapshot.contents.advance()
-            around = {enclosing(split(path)[0], snapshot.folders) or "" for path in touched}
-            snapshot.check(around.union(*map(snapshot.below, touched)))
+            checkout.snapshot.notice(touched)
         return self._edited()
 
     def close(self) -> None:

@@ -101,7 +101,7 @@ class Snapshot:
         return name + slash in self.folders.get(folder, EMPTY).ignored
 
     def notice(self, paths: Iterable[str]) -> None:
-        """Catch up with changes that sykli itself made at or below these paths."""
+        """Catch up with changes at or below these paths."""
         self.contents.advance()
         paths = [path for path in paths if not self.is_known_ignored(path)]
         around = {enclosing(split(path)[0], self.folders) or "" for path in paths}

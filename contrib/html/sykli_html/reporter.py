@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
+from typing import Final
 
 import jinja2
 
@@ -25,7 +26,7 @@ from .drawing import draw_graph, draw_timeline
 #: The characters of log that a page holds for one task, and for all those that passed.
 _LOG_LIMIT, _PASSES_LIMIT = 500_000, 20_000_000
 #: The order in which tasks are listed: what needs attention first.
-_OUTCOMES = ("failed", "errored", "blocked", "passed", "cached")
+_OUTCOMES: Final = ("failed", "errored", "blocked", "passed", "cached")
 
 
 class HtmlReporter(Reporter):
@@ -49,7 +50,9 @@ class HtmlReporter(Reporter):
     def run_finished(self, result: RunResult) -> None:
         project, receipt = self._project, result.receipt
         if hits := result.named("cached"):
-            self._logs |= {name: excerpt(log, self._share) for name, log in task_logs(project, hits)}
+            self._logs |= {
+                name: excerpt(log, self._share) for name, log in task_logs(project, hits)
+            }
         records = {record.name: record for record in receipt.tasks}
         page = _template().render(
             title=os.path.basename(project.base),

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from sykli_core.cli.main import dispatch
+
+
+@pytest.fixture
+def schema(project, monkeypatch, capsys):
+    monkeypatch.chdir(project.root)
+
+    def printed(*name):
+        assert dispatch(["schema", *name]) == 0
+        text = capsys.readouterr().out
+        return json.loads(text) if name else text.splitlines()
+
+    return printed
+
+
+def test_every_listed_document_has_a_valid_schema(schema):
+    names = schema()
+    assert {"sykli-contract.v1", "sykli-receipt.v1", "sykli-graph.v1"} <= set(names)
+    for name in names:
+        Draft202012Validator.check_schema(schema(name))
+    assert schema("lock") == schema("sykli-lock.v2")
+
+
+def test_real_documents_fit_their_schemas(project, schema):
+    project.write("x")
+    project.task("a", "cp x y", inputs=["x"], outputs=["y"], timeout="5s")
+    project.task("b", "false", after=["a"])
+    project.sykli("lock")
+    run = project.run()
+    commands = ["plan --explain", "validate", "plugins", "list", "graph", "cache info", "run nope"]
+    documents = [project.sykli(*command.split(), "--json").json for command in commands]
+    documents += [run.json, project.verify(run, "--json").json]
+    documents += [json.loads(project.read(name)) for name in ("sykli.json", "sykli.lock")]
+    for document in documents:
+        Draft202012Validator(schema(document["schema"])).validate(document)
+
+
+def test_the_contract_schema_describes_each_field_and_refuses_others(schema):
+    whole = schema("contract")
+    for model in whole["$defs"].values():
+        assert all(field["description"] for field in model["properties"].values())
+    task = {"name": "a", "run": "true"}
+    contract = {"$schema": "./schema.json", "schema": "sykli-contract.v1", "tasks": [task]}
+    assert Draft202012Validator(whole).is_valid(contract)
+    task["input"] = []
+    assert not Draft202012Validator(whole).is_valid(contract)
+
+
+def test_a_mistyped_name_gets_a_suggestion(project):
+    done = project.sykli("schema", "reciept")
+    assert done.code == 2
+    assert "did you mean 'receipt'?" in done.stderr
