@@ -21,6 +21,12 @@ def _command() -> "click.Command":
     return cache
 
 
+def _documents() -> list[type]:
+    from .command import CacheState
+
+    return [CacheState]
+
+
 @hookimpl
 def sykli_cache_backends() -> Iterator[CacheBackend]:
     yield CacheBackend("local", _open, order=0)
@@ -28,4 +34,4 @@ def sykli_cache_backends() -> Iterator[CacheBackend]:
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("cache", "Inspect, check or shrink the local cache.", _command)
+    yield Command("cache", "Inspect, check or shrink the local cache.", _command, _documents)

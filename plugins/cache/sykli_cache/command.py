@@ -2,13 +2,26 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Literal
 
 import click
+from msgspec import Struct
 
 from sykli_core import counted, is_sound_entry, printable
 from sykli_core.cli import current_site, json_option, print_json, say
 
 from .folder import Entry, FolderCache
+
+
+class CacheState(Struct):
+    """What the `cache` commands print under `--json`."""
+
+    schema: Literal["sykli-cache.v1"]
+    folder: str
+    entries: int
+    bytes: int
+    budget_bytes: int
+    removed: int
 
 
 @click.group()
@@ -64,13 +77,8 @@ def _report(
     entries = store.entries()
     size = sum(entry.size for entry in entries)
     if as_json:
-        state = {
-            "entries": len(entries),
-            "bytes": size,
-            "budget_bytes": store.budget,
-            "removed": len(removed or ()),
-        }
-        print_json({"schema": "sykli-cache.v1", "folder": printable(store.folder), **state})
+        folder, dropped = printable(store.folder), len(removed or ())
+        print_json(CacheState("sykli-cache.v1", folder, len(entries), size, store.budget, dropped))
         return
     if removed is not None:
         say(f"removed: {counted(len(removed), noun)}")
