@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from .initialising import survey_folder as survey_folder
     from .interfaces import (
         Activity as Activity,
+        Auditor as Auditor,
         Cache as Cache,
         Executor as Executor,
         Exit as Exit,
@@ -121,7 +122,7 @@ _EXPORTS = {
     ),
     ".initialising": "survey_folder",
     ".interfaces": (
-        "Activity Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Seal"
+        "Activity Auditor Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Seal"
     ),
     ".locks": "FileLock",
     ".plugins": "Plugins",

@@ -200,3 +200,21 @@ class Guard:
     def after_task(self, checkout: "Checkout", task: Task) -> Iterable[str]:
         """Paths from the Git root that a passed task is known to depend on."""
         return ()
+
+
+class Auditor(Guard):
+    """A guard for one run. The tasks that it audits always execute, under their usual keys.
+
+    What they are seen reading then replaces all that was seen before.
+    """
+
+    def audits(self, task: Task) -> bool:
+        raise NotImplementedError
+
+    def adapt(self, job: Job) -> Job:
+        """The job to execute in place of an audited task's own."""
+        return job
+
+    def wants_again(self, checkout: "Checkout", task: Task) -> bool:
+        """Whether an audited task that has just passed must execute once more."""
+        return False

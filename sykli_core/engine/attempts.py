@@ -42,6 +42,8 @@ class Attempt:
             files,
             project.outputs_of(task),
         )
+        if auditor := checkout.auditor_of(task):
+            self._job = auditor.adapt(self._job)
         self._ending: Exit | Exception = Exit(None)
         self._started_ns = self._duration_ns = 0
 

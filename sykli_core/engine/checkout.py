@@ -13,7 +13,7 @@ from ..files.filesets import items
 from ..files.paths import child, is_within
 from ..files.snapshot import Snapshot
 from ..hooks import Detector, ReadObserver, RunGuard
-from ..interfaces import Executor, Guard, Refusal
+from ..interfaces import Auditor, Executor, Guard, Refusal
 from ..memory import recall, remember
 from ..project import Project
 from .byproducts import ByProducts
@@ -53,6 +53,7 @@ class Checkout:
         self.histories = dict(zip(histories, starmap(History, histories.values()), strict=True))
         self.modified = False
         self.executors: dict[str | None, Executor] = {}
+        self.auditor: Auditor | None = None
 
     def __enter__(self) -> "Checkout":
         return self
@@ -124,6 +125,9 @@ class Checkout:
         return [
             each.load() for each in self.project.plugins.all(RunGuard) if self._holds(each.markers)
         ]
+
+    def auditor_of(self, task: Task) -> Auditor | None:
+        return self.auditor if self.auditor and self.auditor.audits(task) else None
 
     def refusal(self) -> Refusal | None:
         return next(filter(None, (guard.refusal(self) for guard in self.guards)), None)

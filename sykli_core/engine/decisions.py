@@ -88,7 +88,10 @@ def look_up(checkout: Checkout, decision: Decision) -> None:
             changed := changed_reads(checkout, unpack_listing(found.result.reads))
         ):
             decision.changed_reads = changed
-        else:
+        # Another cache's result may come from a run that missed those reads.
+        elif not decision.changed_reads or unpack_listing(found.result.reads).keys() >= set(
+            decision.changed_reads
+        ):
             decision.stored, decision.damage, decision.changed_reads = found, None, []
             if task.outputs:
                 decision.present = list_outputs(

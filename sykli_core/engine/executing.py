@@ -116,6 +116,8 @@ class Executions:
         try:
             if self._cancelled:
                 errored(record, "interrupted", "the run was stopped")
+            elif record.outcome == "passed" and self._audit_again(execution):
+                return None
             elif record.outcome == "passed":
                 self._accept(execution, record, log, forced=forced)
             if record.outcome == "failed" and decision.stored:
@@ -171,6 +173,10 @@ class Executions:
         except SykliError:  # An input has gone, which comparing the files will show.
             after = replace(before, survey=checkout.survey(task))
         also_read = [path for guard in checkout.guards for path in guard.after_task(checkout, task)]
+        if checkout.auditor_of(task):
+            # Neither the history nor an older entry may bring the earlier observations back.
+            checkout.history(task).reads = ()
+            self._recorder.refute(before.key)
         settlement = settle(checkout, before, after, execution.trace, also_read)
         self.disturbed |= settlement.disturbed
         self.born |= settlement.born
@@ -179,6 +185,18 @@ class Executions:
         self._recorder.success(record, filed, settlement, outputs, log, forced=forced)
         if settlement.rewritten:
             checkout.history(task).rewrote_to = after.survey.declared.digest
+
+    def _audit_again(self, execution: Execution) -> bool:
+        task, first = execution.decision.task, execution.trace
+        auditor = self._checkout.auditor_of(task)
+        if not (auditor and auditor.wants_again(self._checkout, task)):
+            return False
+        self.start(execution.decision, execution.reasons)
+        again = self.running[task.name]
+        again.attempts, again.earlier_logs = execution.attempts, execution.earlier_logs
+        # The first execution may have warmed a tool's cache.
+        again.trace.opened |= first.read - first.written
+        return True
 
     def _retry(self, execution: Execution, record: TaskRecord, log: bytes) -> None:
         note = f"\n[sykli: attempt {execution.attempts} failed: {record.error}]\n"

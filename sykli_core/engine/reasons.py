@@ -25,6 +25,8 @@ def explain(checkout: Checkout, decision: Decision, *, forced: bool = False) -> 
     history = checkout.history(decision.task)
     if forced:
         return (Reason("forced", "--force was given"),)
+    if checkout.auditor_of(decision.task):
+        return (Reason("audited", "it is being audited"),)
     if not decision.task.reuse:
         return (Reason("not_reusable", "its results are never reused"),)
     if decision.damage == "entry_untrusted":

@@ -143,7 +143,7 @@ class Recorder:
             self.identities[record.name],
             self._receipt,
             record.started_at_ms or 0,
-            record.duration_ms,
+            self._checkout.history(decision.task).duration_ms,
             pack_listing(reads),
             pack_listing(outputs),
             [(status.st_size, status.st_mode & 0o777) for status in map(os.stat, files)],
@@ -192,6 +192,8 @@ class Recorder:
         self, decision: Decision, outcome: str, duration_ms: int, reads: Iterable[str]
     ) -> History:
         checkout, last = self._checkout, self._checkout.history(decision.task)
+        if checkout.auditor_of(decision.task):  # Tracing slows a task down.
+            duration_ms = last.duration_ms or duration_ms
         history = checkout.histories[decision.task.name] = History(
             decision.key,
             decision.encoded,

@@ -13,7 +13,7 @@ from ..contract.model import Task
 from ..errors import SykliError
 from ..files.folders import UNREAD
 from ..files.parallel import cores
-from ..interfaces import Reporter
+from ..interfaces import Auditor, Reporter
 from ..locks import POLL_SECONDS, FileLock
 from ..project import Project
 from ..receipt import GOOD, SCHEMA, Receipt, RunResult, TaskRecord, overall_outcome, store_receipt
@@ -44,6 +44,7 @@ def run(
     fail_fast: bool = False,
     reporters: Iterable[Reporter | str] = (),
     should_stop: Callable[[], bool] = lambda: False,
+    auditor: Auditor | None = None,
 ) -> RunResult:
     """Run `tasks` (names or wildcards; by default all) and what they need.
 
@@ -64,6 +65,9 @@ def run(
                 checkout.by_products.note_transcript(path)
             if refusal := checkout.refusal():
                 raise refusal.error
+            if auditor:
+                checkout.auditor = auditor
+                checkout.guards.append(auditor)
             selected = _select(checkout, names, base, arguments)
             for task in selected:
                 checkout.executor(task)
@@ -228,7 +232,7 @@ class Run:
         try:
             if not decision.is_looked_up:
                 look_up(self._checkout, decision)
-            if decision.stored is None or self._options.force:
+            if decision.stored is None or self._options.force or self._checkout.auditor_of(task):
                 return False
             if decision.needs_restoring:
                 self._restored += self._checkout.project.outputs_of(task)
