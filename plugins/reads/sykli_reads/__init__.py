@@ -2,14 +2,29 @@
 
 import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from sykli_core import Observer, ReadObserver, hookimpl
+from sykli_core import Command, Observer, ReadObserver, hookimpl
+
+if TYPE_CHECKING:
+    import click
 
 
 def _open(root: str) -> Observer:
     from .inotify import InotifyObserver
 
     return InotifyObserver(root)
+
+
+def _command() -> "click.Command":
+    from .command import audit
+
+    return audit
+
+
+@hookimpl
+def sykli_commands() -> Iterator[Command]:
+    yield Command("audit", "Find the files that tasks read without declaring them.", _command)
 
 
 @hookimpl
