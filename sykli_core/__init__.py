@@ -34,7 +34,10 @@ if TYPE_CHECKING:
     from .engine.checkout import Checkout as Checkout
     from .engine.edits import Edits as Edits
     from .engine.entries import is_sound_entry as is_sound_entry
-    from .engine.environment import base_environment as base_environment
+    from .engine.environment import (
+        base_environment as base_environment,
+        secret_values as secret_values,
+    )
     from .engine.logs import task_log as task_log, task_logs as task_logs
     from .engine.planning import Plan as Plan, plan as plan
     from .engine.running import run as run
@@ -84,6 +87,7 @@ if TYPE_CHECKING:
     )
     from .locks import FileLock as FileLock
     from .plugins import Plugins as Plugins
+    from .policies import Policy as Policy, PolicyRefusal as PolicyRefusal, Situation as Situation
     from .project import Project as Project, Site as Site, load as load
     from .receipt import (
         Reason as Reason,
@@ -108,7 +112,7 @@ _EXPORTS = {
     ".engine.checkout": "Checkout",
     ".engine.edits": "Edits",
     ".engine.entries": "is_sound_entry",
-    ".engine.environment": "base_environment",
+    ".engine.environment": "base_environment secret_values",
     ".engine.logs": "task_log task_logs",
     ".engine.planning": "Plan plan",
     ".engine.running": "run",
@@ -126,6 +130,7 @@ _EXPORTS = {
     ),
     ".locks": "FileLock",
     ".plugins": "Plugins",
+    ".policies": "Policy PolicyRefusal Situation",
     ".project": "Project Site load",
     ".receipt": "Reason Receipt RunResult TaskRecord",
     ".settings": "Section Settings",

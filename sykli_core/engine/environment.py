@@ -38,6 +38,17 @@ def _url_passwords(value: str) -> list[str]:
     return re.findall(r"://[^/:@\s]*:([^/@\s]+)@", value) if "@" in value else []
 
 
+def secret_values(variables: Mapping[str, str | None]) -> list[bytes]:
+    """What to mask in the output of a command that is given these variables."""
+    secrets: set[str] = set()
+    for name, value in variables.items():
+        if value and is_secret(name, ""):
+            secrets.update((value, value.strip()))
+            secrets.update(line.strip() for line in value.splitlines() if len(line) > 15)
+        secrets.update(_url_passwords(value or ""))
+    return [os.fsencode(secret) for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+
+
 def base_environment(outer: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The few variables that every command gets."""
     env = {name: outer[name] for name in _ALWAYS if name in outer}
@@ -79,14 +90,10 @@ class Environment:
 
     def secrets(self, tasks: Iterable[Task]) -> list[bytes]:
         """The values to mask: one task can print what another wrote down."""
-        secrets: set[str] = set()
+        variables: dict[str, str | None] = {}
         for names in {task.inherit + task.pass_env for task in tasks}:
-            for name, value in self._matching(names).items():
-                if value and is_secret(name, ""):
-                    secrets.update((value, value.strip()))
-                    secrets.update(line.strip() for line in value.splitlines() if len(line) > 15)
-                secrets.update(_url_passwords(value or ""))
-        return [os.fsencode(secret) for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+            variables |= self._matching(names)
+        return secret_values(variables)
 
     def _matching(self, names: tuple[str, ...]) -> dict[str, str | None]:
         if names not in self._matches:
