@@ -33,6 +33,7 @@ def main(repository: str, path: str, saves: str = "10") -> None:
                 file.write_bytes(original + b"\n%d\n" % time.time_ns())
                 first = await_line(watch.stdout, "running: ")
                 delays.append((time.perf_counter() - saved) * 1000)
+            await_line(watch.stdout, "watching for edits")
         finally:
             watch.terminate()
             watch.communicate()

@@ -33,12 +33,19 @@ class Checkout:
     `duration_of`.
     """
 
-    def __init__(self, project: Project, warn: Callable[[str], None] = lambda _: None):
+    def __init__(
+        self,
+        project: Project,
+        warn: Callable[[str], None] = lambda _: None,
+        touched: Sequence[str] | None = None,
+    ):
         self.project = project
         self.store = Store(project, warn)
         project.git.refresh()
         saved = recall(project, "checkout")
-        self.snapshot = Snapshot(project.git, project.digests, saved.get("snapshot", {}))
+        self.snapshot = Snapshot(project.git, project.digests, saved.get("snapshot", {}), touched)
+        #: Whether every folder was checked on opening.
+        self.is_swept = touched is None
         self.worktree = Worktree(self.snapshot, saved.get("trees"))
         self.by_products = ByProducts(self.snapshot, saved.get("by_products"))
         self.environment = Environment(project)

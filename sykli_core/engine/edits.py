@@ -12,6 +12,9 @@ from ..receipt import Receipt, TaskRecord
 from .checkout import Checkout
 from .decisions import ABSENT
 
+#: More changes than this may have come faster than their events could be delivered.
+_FLOOD = 100
+
 
 class View(NamedTuple):
     """The files that count for a task: its sets by their digests, and its undeclared reads."""
@@ -62,6 +65,13 @@ class Edits:
         else:
             checkout.snapshot.notice(touched)
         return self._edited()
+
+    @property
+    def touched(self) -> list[str] | None:
+        """What has changed since the last run, for `run`. None if events may have been lost."""
+        snapshot = self._checkout.snapshot
+        paths = [*(path for path, _, _ in snapshot.changes), *snapshot.new_folders]
+        return paths if len(paths) <= _FLOOD else None
 
     def close(self) -> None:
         self._resources.close()

@@ -45,12 +45,16 @@ def run(
     reporters: Iterable[Reporter | str] = (),
     should_stop: Callable[[], bool] = lambda: False,
     auditor: Auditor | None = None,
+    touched: Sequence[str] | None = None,
 ) -> RunResult:
     """Run `tasks` (names or wildcards; by default all) and what they need.
 
     `base` narrows them to those that the branch affects since it left that commit. `arguments`
     are added to the named tasks' commands. Once `should_stop` says so, the running tasks are
     ended and a receipt is still written. Raises `SykliError` if nothing can be evaluated.
+
+    With `touched`, from `Edits`, tasks start sooner: only those paths and each task's own files
+    are looked at first, and the rest of the work tree after the last task.
     """
     reporters = list(reporters)
     opened = (open_reporter(project, each) if isinstance(each, str) else each for each in reporters)
@@ -60,7 +64,7 @@ def run(
         _exclusive_use(project, audience, should_stop),
     ):
         reports = prepare_reports(project, reporters)
-        with Checkout(project, audience.notice) as checkout:
+        with Checkout(project, audience.notice, touched) as checkout:
             for path in reports:
                 checkout.by_products.note_transcript(path)
             if refusal := checkout.refusal():
@@ -314,7 +318,7 @@ class Run:
     def _write_receipt(self, before: dict[str, Tree], known_changes: int) -> RunResult:
         checkout, project, executions = self._checkout, self._checkout.project, self._executions
         snapshot, records = checkout.snapshot, [self._records[task.name] for task in self._tasks]
-        snapshot.check(checkout.worktree.read_late)
+        snapshot.check(checkout.worktree.read_late if checkout.is_swept else snapshot.folders)
         changed = net_changes(snapshot.changes[known_changes:])
         born, disturbed = (executions.born, executions.disturbed) if executions else (set(), set())
         receipt = Receipt(

@@ -25,7 +25,14 @@ _CHECK_SHARE, _READ_SHARE = 250, 100
 class Snapshot:
     """Every folder that git does not ignore, and any others that have been asked for."""
 
-    def __init__(self, git: Git, digests: Digests, saved: dict[str, Any]):
+    def __init__(
+        self,
+        git: Git,
+        digests: Digests,
+        saved: dict[str, Any],
+        touched: Iterable[str] | None = None,
+    ):
+        """Given the paths `touched` since `saved`, other folders are checked only on demand."""
         self.digests = digests
         self.contents = Contents(git.root, digests, saved.get("contents"))
         self.repositories = Repositories(git, saved.get("repositories", {}))
@@ -44,7 +51,9 @@ class Snapshot:
         self.checked: set[str] | None = None
         self._others_checked: dict[str, int] = {}
         self._is_first_look = not self.folders
-        self._sweep(lost=saved.get("repositories", {}).keys() - self.repositories.keys())
+        self._sweep(
+            lost=saved.get("repositories", {}).keys() - self.repositories.keys(), touched=touched
+        )
         self._is_first_look = False
 
     def folder(self, path: str) -> Folder | None:
@@ -131,7 +140,7 @@ class Snapshot:
             "rules_clock": self.rules_clock,
         }
 
-    def _sweep(self, lost: Iterable[str]) -> None:
+    def _sweep(self, lost: Iterable[str], touched: Iterable[str] | None) -> None:
         if self._is_first_look:
             self._reread([""])
             return
@@ -141,7 +150,11 @@ class Snapshot:
         ]
         if tops := [*tops, *lost]:
             self._reread([path for top in tops for path in self._forget_rules(top)], relearn=True)
-        self.check(self.folders)
+        if touched is None:
+            self.check(self.folders)
+        else:
+            self.doubt()
+            self.notice(touched)
 
     def _ignore_stamp(self, folder: str) -> int:
         return stamp_of(status_of(self.contents.absolute(child(folder, _IGNORE_FILE))))

@@ -38,7 +38,9 @@ def watch(
     contract, tasks = split_contract(words)
     with stop_on_signals() as should_stop:
 
-        def run_tasks(project: Project, due: list[str] | None) -> RunResult:
+        def run_tasks(
+            project: Project, due: list[str] | None, touched: list[str] | None
+        ) -> RunResult:
             # Arguments go to the tasks that are named, so those must be the user's.
             return run(
                 project,
@@ -47,6 +49,7 @@ def watch(
                 jobs=jobs,
                 reporters=chosen_reporters(project, reporters),
                 should_stop=should_stop,
+                touched=touched,
             )
 
         with closing(Loop(lambda: load_project(contract), run_tasks, should_stop)) as loop:

@@ -15,12 +15,12 @@ _PATIENCE = 3
 
 
 class Loop:
-    """`run` gets the names of the tasks that are due, or None for all that were asked for."""
+    """`run` gets the tasks that are due and the paths that were touched; None stands for all."""
 
     def __init__(
         self,
         load: Callable[[], Project],
-        run: Callable[[Project, list[str] | None], RunResult],
+        run: Callable[[Project, list[str] | None, list[str] | None], RunResult],
         should_stop: Callable[[], bool],
     ):
         self._load, self._run, self._should_stop = load, run, should_stop
@@ -52,7 +52,7 @@ class Loop:
 
     def _follow(self) -> None:
         """Run everything, then what is edited, until the contract, lock or settings change."""
-        graph, result = self._project.graph, self._run(self._project, None)
+        graph, result = self._project.graph, self._run(self._project, None, None)
         self._has_run, self._last_error = True, ""
         outcomes = dict.fromkeys((record.name for record in result.receipt.tasks), "")
         streaks: dict[str, int] = {}
@@ -73,8 +73,8 @@ class Loop:
                     return
                 say()
                 say(f"edited: {abridge(_files(edited))}", fg="cyan", bold=True)
-                due = graph.downstream(edited)
-                result = self._run(self._project, [name for name in outcomes if name in due])
+                due = sorted(graph.downstream(edited).intersection(outcomes))
+                result = self._run(self._project, due, edits.touched)
 
     def _await_edits(
         self, edits: Edits, known: dict[str, set[str]], seconds: float
