@@ -1,0 +1,81 @@
+"""`sykli assess`."""
+
+import sys
+from typing import NoReturn
+
+import click
+
+from sykli_core import SykliError, suggest
+from sykli_core.cli import json_option, print_json, say
+
+from .assessment import EXIT_CODES, Assessment, evaluate, keep_verdict
+from .bundle import damaged, read_bundle
+from .observations import Transcript, UnusableError, observe
+from .requirements import Requirements, read_requirements
+from .showing import mermaid, show_assessment, show_why
+
+
+@click.command()
+@click.argument("folder", metavar="BUNDLE")
+@click.option("--requirements", "path", metavar="FILE", required=True, help="What must hold.")
+@click.option(
+    "--at", metavar="TIME", help="Judge as of YYYY-MM-DDTHH:MM:SSZ. Default: the collection's end."
+)
+@click.option("--why", metavar="ID", help="Show all the evidence behind one requirement.")
+@click.option("--graph", type=click.Choice(["mermaid"]), help="Print the assessment as a graph.")
+@json_option
+def assess(
+    folder: str, path: str, at: str | None, why: str | None, graph: str | None, as_json: bool
+) -> None:
+    """Judge a bundle that `sykli inspect` saved. It needs neither gh nor a network.
+
+    \b
+    Exits 0  established
+          1  refuted
+          2  the bundle or the requirements cannot be used
+          3  unproven
+          4  the evidence contradicts itself
+    """
+    if graph and (as_json or why is not None):
+        raise SykliError("usage", "--graph excludes --json and --why", "choose one view")
+    requirements = read_requirements(path)
+    if why is not None and why not in requirements.requirements:
+        hint = suggest(why, requirements.requirements)
+        raise SykliError("unknown-obligation", f"there is no requirement '{why}'", hint)
+    bundle = read_bundle(folder)
+    manifest = bundle.manifest
+    try:
+        transcript = Transcript(manifest.responses, bundle.objects, manifest.terminations)
+        seen = observe(transcript, manifest.pull_request)
+    except UnusableError as error:
+        raise damaged(folder, str(error)) from None
+    assessment = evaluate(bundle, seen, requirements, at)
+    if graph:
+        for line in mermaid(assessment):
+            say(line)
+    elif as_json:
+        print_json(assessment if why is None else _why_document(assessment, why))
+    elif why is None:
+        show_assessment(assessment)
+    else:
+        show_why(assessment, why)
+    conclude(folder, requirements, assessment)
+
+
+def conclude(folder: str, requirements: Requirements, assessment: Assessment) -> NoReturn:
+    """File the verdict in its bundle, where that can be done, and exit with it."""
+    try:
+        keep_verdict(folder, requirements, assessment)
+    except OSError as error:
+        say(f"warning: cannot save the assessment in {folder}: {error.strerror}", err=True)
+    sys.exit(EXIT_CODES[assessment.result])
+
+
+def _why_document(assessment: Assessment, name: str) -> dict[str, object]:
+    return {
+        "schema": "sykli-why.v1",
+        "obligation": name,
+        "result": assessment.obligations[name],
+        "gaps": assessment.gaps,
+        "assessment": assessment.identity,
+    }

@@ -1,0 +1,133 @@
+"""The `sykli-assessment.v1` document: every requirement judged against one collection."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from sykli_core import SykliError
+
+from .approval_rule import judge_approval
+from .bundle import Bundle, Gap, Interval, keep
+from .findings import Finding
+from .formats import format_time, identity, parse_time
+from .observations import Candidate, Coverage, Observations
+from .requirements import Approval, Requirement, Requirements
+from .workflow_rule import judge_workflow
+
+Overall = Literal["established", "refuted", "unproven", "conflict"]
+EXIT_CODES: dict[Overall, int] = {"established": 0, "refuted": 1, "unproven": 3, "conflict": 4}
+STANDING = {
+    "trust": "trusted-local-collector-and-store",
+    "authenticity": "not-established",
+    "mode": "advisory",
+}
+_REQUEST = "sykli-request.v1"
+_LIMITATIONS = (
+    "This is what GitHub reported during the collection interval; it may have changed since.",
+    "A reported success does not show which code or commands the workflow ran.",
+    "Responses are not signed: whoever can write the bundle can forge it.",
+    "Branch protection, code owners and mergeability are not evaluated.",
+)
+
+
+class Assessment(Struct, frozen=True, kw_only=True):
+    schema: str = "sykli-assessment.v1"
+    kind: str = "assessment"
+    request: str
+    collection: str
+    requirements: str
+    candidate: Candidate
+    result: Overall
+    obligations: dict[str, Finding]
+    evaluated_at: str
+    evaluation_basis: Literal["collection-end", "explicit"]
+    collection_interval: Interval
+    evaluator: str = "review-readiness.v1"
+    trust: str = STANDING["trust"]
+    authenticity: str = STANDING["authenticity"]
+    mode: str = STANDING["mode"]
+    coverage: dict[str, Coverage]
+    gaps: list[Gap]
+    limitations: tuple[str, ...] = _LIMITATIONS
+
+    @property
+    def identity(self) -> str:
+        return identity(self.schema, self)
+
+
+def evaluate(
+    bundle: Bundle, seen: Observations, requirements: Requirements, at: str | None = None
+) -> Assessment:
+    candidate, interval = seen.candidate, bundle.manifest.interval
+    requirements.require_repository(candidate.repository.id, candidate.repository.name)
+    moment = interval.end if at is None else at
+    if parse_time(moment) < parse_time(interval.start):
+        message = f"{moment} is before the collection, which started at {interval.start}"
+        raise SykliError("invalid-time", message, "name a later time, or leave out --at")
+    # The responses show each gap again, so striking one from the manifest gains nothing.
+    recorded = {(gap.scope, gap.code) for gap in bundle.manifest.gaps}
+    gaps = bundle.manifest.gaps + [g for g in seen.gaps if (g.scope, g.code) not in recorded]
+    obstacles = [gap for gap in gaps if gap.scope == "candidate"]
+    expiry = parse_time(interval.end) + requirements.max_observation_age_seconds
+    if parse_time(moment) > expiry:
+        obstacles.append(Gap("candidate", "stale", f"this one expired at {format_time(expiry)}"))
+    findings = {
+        name: _judge(requirement, seen, obstacles + gaps)
+        for name, requirement in sorted(requirements.requirements.items())
+    }
+    return Assessment(
+        request=identity(_REQUEST, _request(requirements, candidate)),
+        collection=bundle.identity,
+        requirements=requirements.identity,
+        candidate=candidate,
+        result=_overall({finding.result for finding in findings.values()}),
+        obligations=findings,
+        evaluated_at=moment,
+        evaluation_basis="collection-end" if at is None else "explicit",
+        collection_interval=interval,
+        coverage=seen.coverage,
+        gaps=gaps,
+    )
+
+
+def keep_verdict(folder: str, requirements: Requirements, assessment: Assessment) -> None:
+    keep(folder, "requirements", assessment.requirements, requirements)
+    keep(folder, "requests", assessment.request, _request(requirements, assessment.candidate))
+    keep(folder, "assessments", assessment.identity, assessment)
+
+
+def _judge(requirement: Requirement, seen: Observations, gaps: list[Gap]) -> Finding:
+    kind, candidate = str(requirement.__struct_config__.tag), seen.candidate
+    subject = f"{candidate.repository.name}#{candidate.number}@{candidate.head.commit}"
+    finding = Finding(kind, f"{kind}.v1", subject)
+    scopes = "candidate", "reviews" if isinstance(requirement, Approval) else "runs"
+    if gap := next((gap for gap in gaps if gap.scope in scopes), None):
+        return finding.conclude("unproven", gap.code, f"a new collection: {gap.detail}")
+    if isinstance(requirement, Approval):
+        return judge_approval(finding, requirement, candidate, seen.reviews)
+    return judge_workflow(finding, requirement.source, candidate, seen.runs)
+
+
+def _overall(results: set[str]) -> Overall:
+    if "conflict" in results:
+        return "conflict"
+    if "refuted" in results:
+        return "refuted"
+    return "established" if results == {"satisfied"} else "unproven"
+
+
+def _request(requirements: Requirements, candidate: Candidate) -> dict[str, object]:
+    """The question that was asked, apart from when it was answered."""
+    return {
+        "schema": _REQUEST,
+        "purpose": requirements.purpose,
+        "requirements": requirements.identity,
+        "host": candidate.repository.host,
+        "repository_id": candidate.repository.id,
+        "number": candidate.number,
+        "head_repository_id": candidate.head.repository_id,
+        "head_commit": candidate.head.commit,
+        "base_repository_id": candidate.base.repository_id,
+        "base_commit": candidate.base.commit,
+        "author_user_id": candidate.author_user_id,
+    }

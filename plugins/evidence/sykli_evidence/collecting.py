@@ -1,0 +1,137 @@
+"""Reads a pull request from GitHub, then reads it again to show that it held still."""
+
+import re
+import time
+
+import msgspec
+
+import sykli_core
+from sykli_core import Site, SykliError
+
+from . import gh, github
+from .bundle import PAGE_LIMIT, SCHEMA, Bundle, Interval, Manifest, Response
+from .formats import MALFORMED, digest, format_time, identity
+from .observations import Observations, Transcript, UnusableError, observe, read_candidate
+from .requirements import Requirements
+
+_NAME_PART = r"(?!\.)[A-Za-z0-9_.-]{1,100}"
+_REMEDIES = {
+    None: "check `gh auth status` and the network; `gh auth login` logs in",
+    200: "only a pull request whose head still exists can be inspected",
+    401: "log in again with `gh auth login`, or correct GH_TOKEN",
+    404: "check the name and number; GitHub also answers 404 where the login has no access",
+}
+
+
+class Collector:
+    def __init__(self, site: Site, repository: str, number: int):
+        if not re.fullmatch(f"{_NAME_PART}/{_NAME_PART}", repository):
+            message = f"'{repository}' is not a repository's name"
+            raise SykliError("invalid-repository", message, "write it as OWNER/NAME")
+        self._site, self._repository, self._number = site, repository, number
+        self._responses: list[Response] = []
+        self._objects: dict[str, bytes] = {}
+        self._selectors: dict[str, str] = {}
+        self._terminations: dict[str, str] = {}
+        self._troubles: dict[str, str] = {}
+        self._entries: list[dict[str, object]] = []
+        self._transcript = Transcript(self._responses, self._objects, self._troubles)
+
+    @property
+    def diagnostics(self) -> object:
+        """What gh wrote to standard error. It is no part of the collection's identity."""
+        return {"schema": "sykli-collection-diagnostics.v1", "entries": self._entries}
+
+    def collect(self, requirements: Requirements | None) -> tuple[Bundle, Observations]:
+        start, root = time.time(), f"repos/{self._repository}"
+        pull = f"{root}/pulls/{self._number}"
+        head = self._identify(root, pull, requirements)
+        self._read("commit", f"{root}/git/commits/{head}")
+        self._read("workflows", f"{root}/actions/workflows", paged=True)
+        for suffix in ("", "-confirm"):
+            if suffix:
+                self._read("pull-confirm", pull)
+            self._read(f"runs{suffix}", f"{root}/actions/runs?head_sha={head}", paged=True)
+            self._read(f"reviews{suffix}", f"{pull}/reviews", paged=True)
+        observations = observe(self._transcript, self._number)
+        manifest = Manifest(
+            schema=SCHEMA,
+            reader="github-gh.v1",
+            host="github.com",
+            repository=observations.candidate.repository.name,
+            pull_request=self._number,
+            interval=Interval(format_time(start), format_time(max(start, time.time()))),
+            selectors=self._selectors,
+            terminations=self._terminations,
+            responses=self._responses,
+            gaps=observations.gaps,
+            requirements=requirements.identity if requirements else None,
+            previous_collection=None,
+            tool=f"sykli {sykli_core.__version__}",
+        )
+        return Bundle(manifest, identity(SCHEMA, manifest), self._objects), observations
+
+    def _identify(self, root: str, pull: str, requirements: Requirements | None) -> str:
+        """The head commit. Without it nothing else is worth asking."""
+        try:
+            self._read("repository", root)
+            repository = self._transcript.single("repository", github.Repository)
+            if repository.full_name.lower() != self._repository.lower():
+                message = f"GitHub answers for {self._repository} with {repository.full_name}"
+                hint = f"if it was renamed, use --repo {repository.full_name}"
+                raise SykliError("repository-mismatch", message, hint)
+            if requirements:
+                requirements.require_repository(repository.id, repository.full_name)
+            self._read("pull", pull)
+            return read_candidate(self._transcript, self._number).head.commit
+        except UnusableError as error:
+            message = f"cannot read pull request {self._number}: {error}"
+            hint = _REMEDIES.get(self._responses[-1].status, "check the login's access, or wait")
+            raise SykliError("provider-unavailable", message, hint) from None
+
+    def _read(self, role: str, endpoint: str, *, paged: bool = False) -> None:
+        self._selectors[role] = endpoint
+        # Pages are asked for by number: an address in a response is never followed.
+        paging = f"{'&' if '?' in endpoint else '?'}per_page=100&page="
+        for page in range(1, PAGE_LIMIT + 1):
+            answer = self._request(role, page, f"{endpoint}{paging}{page}" if paged else endpoint)
+            if ending := _termination(answer, paged=paged):
+                break
+        self._terminations[role] = ending or "page-cap"
+        self._troubles[role] = answer.trouble
+
+    def _request(self, role: str, page: int, endpoint: str) -> gh.Answer:
+        requested_at = format_time(time.time())
+        answer = gh.get(self._site, endpoint)
+        name = digest(answer.body) if answer.status else None
+        if name:
+            self._objects[name] = answer.body
+        self._responses.append(
+            Response(
+                role,
+                page,
+                endpoint,
+                answer.status,
+                name,
+                len(answer.body),
+                requested_at,
+                answer.headers.get("x-github-request-id"),
+                answer.has_next,
+            )
+        )
+        if answer.stderr:
+            self._entries.append({"role": role, "page": page, "stderr": answer.stderr})
+        return answer
+
+
+def _termination(answer: gh.Answer, *, paged: bool) -> str | None:
+    """Why reading stops after this page, if it does."""
+    if answer.status is None:
+        return f"transport: {answer.trouble}"
+    if answer.status != 200:
+        return f"http {answer.status}"
+    try:
+        msgspec.json.decode(answer.body, type=msgspec.Raw)
+    except MALFORMED:
+        return "not-json"
+    return None if paged and answer.has_next else "exhausted"
