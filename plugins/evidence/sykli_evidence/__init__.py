@@ -21,7 +21,25 @@ def _assess() -> "click.Command":
     return assess
 
 
+def _inspect_documents() -> list[type]:
+    from .bundle import Manifest
+    from .inspection import Inspection
+
+    return [Inspection, Manifest]
+
+
+def _assess_documents() -> list[type]:
+    from .assessment import Assessment, Why
+    from .requirements import Requirements
+
+    return [Assessment, Requirements, Why]
+
+
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("inspect", "Save what GitHub reports about a pull request.", _inspect)
-    yield Command("assess", "Judge a saved pull request against requirements, offline.", _assess)
+    yield Command(
+        "inspect", "Save what GitHub reports about a pull request.", _inspect, _inspect_documents
+    )
+    yield Command(
+        "assess", "Judge a saved pull request against requirements.", _assess, _assess_documents
+    )

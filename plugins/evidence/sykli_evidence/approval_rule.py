@@ -36,8 +36,8 @@ def judge_approval(
             decisive.append((reference, review))
     standing = []
     for own in grouped(decisive, lambda review: review.user and review.user.id):
-        *older, newest = sorted(own, key=lambda each: _second(each[1]))
-        if older and _second(older[-1][1]) == _second(newest[1]):
+        *older, newest = sorted(own, key=lambda each: each[1].second or 0)
+        if older and older[-1][1].second == newest[1].second:
             missing = f"a later review: another shares the second of {newest[1].label}"
             return finding.conclude("unproven", "ordering-ambiguous", missing)
         for reference, review in older:
@@ -52,10 +52,6 @@ def _irrelevance(review: Review, allowed: set[int]) -> str | None:
     if review.user.id not in allowed:
         return "reviewer-not-allowed"
     return "not-decisive" if review.state in ("PENDING", "COMMENTED") else None
-
-
-def _second(review: Review) -> int:
-    return int(review.submitted_at.timestamp()) if review.submitted_at else 0
 
 
 def _count(

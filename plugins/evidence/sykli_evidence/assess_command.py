@@ -8,7 +8,7 @@ import click
 from sykli_core import SykliError, suggest
 from sykli_core.cli import json_option, print_json, say
 
-from .assessment import EXIT_CODES, Assessment, evaluate, keep_verdict
+from .assessment import EXIT_CODES, Assessment, Why, evaluate, keep_verdict
 from .bundle import damaged, read_bundle
 from .observations import Transcript, UnusableError, observe
 from .requirements import Requirements, read_requirements
@@ -71,11 +71,8 @@ def conclude(folder: str, requirements: Requirements, assessment: Assessment) ->
     sys.exit(EXIT_CODES[assessment.result])
 
 
-def _why_document(assessment: Assessment, name: str) -> dict[str, object]:
-    return {
-        "schema": "sykli-why.v1",
-        "obligation": name,
-        "result": assessment.obligations[name],
-        "gaps": assessment.gaps,
-        "assessment": assessment.identity,
-    }
+def _why_document(assessment: Assessment, name: str) -> Why:
+    finding = assessment.obligations[name]
+    return Why(
+        obligation=name, result=finding, gaps=assessment.gaps, assessment=assessment.identity
+    )

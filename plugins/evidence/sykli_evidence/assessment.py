@@ -16,11 +16,7 @@ from .workflow_rule import judge_workflow
 
 Overall = Literal["established", "refuted", "unproven", "conflict"]
 EXIT_CODES: dict[Overall, int] = {"established": 0, "refuted": 1, "unproven": 3, "conflict": 4}
-STANDING = {
-    "trust": "trusted-local-collector-and-store",
-    "authenticity": "not-established",
-    "mode": "advisory",
-}
+TRUST, AUTHENTICITY, MODE = "trusted-local-collector-and-store", "not-established", "advisory"
 _REQUEST = "sykli-request.v1"
 _LIMITATIONS = (
     "This is what GitHub reported during the collection interval; it may have changed since.",
@@ -43,9 +39,9 @@ class Assessment(Struct, frozen=True, kw_only=True):
     evaluation_basis: Literal["collection-end", "explicit"]
     collection_interval: Interval
     evaluator: str = "review-readiness.v1"
-    trust: str = STANDING["trust"]
-    authenticity: str = STANDING["authenticity"]
-    mode: str = STANDING["mode"]
+    trust: str = TRUST
+    authenticity: str = AUTHENTICITY
+    mode: str = MODE
     coverage: dict[str, Coverage]
     gaps: list[Gap]
     limitations: tuple[str, ...] = _LIMITATIONS
@@ -53,6 +49,16 @@ class Assessment(Struct, frozen=True, kw_only=True):
     @property
     def identity(self) -> str:
         return identity(self.schema, self)
+
+
+class Why(Struct, frozen=True, kw_only=True):
+    """One requirement of an assessment."""
+
+    schema: str = "sykli-why.v1"
+    obligation: str
+    result: Finding
+    gaps: list[Gap]
+    assessment: str
 
 
 def evaluate(

@@ -104,6 +104,10 @@ class Review(Part, frozen=True):
     author_association: str = ""
 
     @property
+    def second(self) -> int | None:
+        return None if self.submitted_at is None else int(self.submitted_at.timestamp())
+
+    @property
     def report(self) -> tuple[object, ...]:
         """What two readings of it must agree on."""
         return self.id, self.state, self.commit_id

@@ -4,18 +4,16 @@ import os
 from contextlib import suppress
 
 import click
-import msgspec
 
-from sykli_core import SykliError, pretty_json, printable, write_atomically
+from sykli_core import SykliError, pretty_json, write_atomically
 from sykli_core.cli import current_site, json_option, print_json, say
 
 from .assess_command import conclude
-from .assessment import STANDING, evaluate
-from .bundle import Bundle, publish
+from .assessment import evaluate
+from .bundle import publish
 from .collecting import Collector
 from .drafting import Draft, draft
-from .formats import parse_time
-from .observations import Observations
+from .inspection import describe
 from .requirements import read_requirements
 from .showing import show_assessment, show_observations
 
@@ -52,16 +50,7 @@ def inspect(
     folder = publish(bundle, collector.diagnostics, store or _DEFAULT_STORE)
     assessment = evaluate(bundle, seen, requirements) if requirements else None
     if as_json:
-        body = {"assessment": assessment} if assessment else _observations_document(bundle, seen)
-        print_json(
-            {
-                "schema": "sykli-inspect.v1",
-                "kind": "assessment" if assessment else "observations-only",
-                "bundle": printable(folder),
-                "collection": bundle.identity,
-                **body,
-            }
-        )
+        print_json(describe(folder, bundle, seen, assessment))
     else:
         if assessment:
             show_assessment(assessment)
@@ -99,28 +88,3 @@ def _write_draft(drafted: Draft, path: str, *, to_stderr: bool) -> None:
     for line in drafted.legend:
         say(f"    {line}", err=to_stderr)
     say(f"hint: review it, then run again with --requirements {path}", err=to_stderr)
-
-
-def _observations_document(bundle: Bundle, seen: Observations) -> dict[str, object]:
-    interval = bundle.manifest.interval
-    runs = [{"reference": place, **msgspec.to_builtins(run)} for place, run in seen.runs.records]
-    reviews = [
-        {
-            "reference": place,
-            **msgspec.to_builtins(review),
-            "submitted_at": review.submitted_at and int(review.submitted_at.timestamp()),
-        }
-        for place, review in seen.reviews.records
-    ]
-    return {
-        "candidate": seen.candidate,
-        **STANDING,
-        "observations": {
-            "interval": {"start": parse_time(interval.start), "end": parse_time(interval.end)},
-            "runs": runs,
-            "reviews": reviews,
-            "workflows": [workflow for _, workflow in seen.workflows.records],
-            "coverage": seen.coverage,
-            "gaps": seen.gaps,
-        },
-    }

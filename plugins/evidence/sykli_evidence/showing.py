@@ -87,7 +87,8 @@ def mermaid(assessment: Assessment) -> Iterator[str]:
 
 def _quoted(text: str) -> str:
     # Names come from strangers. As entity codes they cannot be syntax, Markdown or HTML.
-    return '"' + re.sub(r"[^A-Za-z0-9 ,.()/-]", lambda found: f"#{ord(found[0])};", text) + '"'
+    safe = re.sub(r"[^A-Za-z0-9 ,.:()/-]|:(?! )", lambda found: f"#{ord(found[0])};", text)
+    return f'"{safe}"'
 
 
 def _show_candidate(candidate: Candidate) -> None:

@@ -11,9 +11,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from sykli_core._bundled.sykli_evidence import gh
 from sykli_core.cli.main import dispatch
 from sykli_core.testing import Finished, needs
-from sykli_evidence import gh
 
 
 class FakeGitHub:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sykli_evidence import gh
+from sykli_core._bundled.sykli_evidence import gh
 
 INSPECT = ("inspect", "--repo", "acme/widgets", "--pr", "7")
 RECORDINGS = Path(__file__).parents[3].parent / "shared/data/github"
