@@ -8,6 +8,7 @@ from msgspec import Struct
 from ..contract.model import Task
 from ..documents import printable
 from ..errors import SykliError
+from ..files.contents import LINK
 from .checkout import Checkout
 from .entries import Damage, pack_listing, unpack_listing
 from .inputs import Survey
@@ -52,6 +53,14 @@ class Decision(Struct, gc=False):
     #: Why something that is stored under the key cannot be reused.
     damage: str | None = None
     changed_reads: list[str] = []
+    lost_handovers: list[str] = []
+
+    @property
+    def rests_on_undeclared(self) -> bool:
+        """Whether what was looked up can change while the key does not."""
+        if self.stored:
+            return bool(self.stored.result.reads or self.stored.result.left)
+        return bool(self.changed_reads or self.lost_handovers)
 
 
 def fingerprint(checkout: Checkout, task: Task, identities: Mapping[str, str]) -> Decision:
@@ -88,6 +97,8 @@ def look_up(checkout: Checkout, decision: Decision) -> None:
             changed := changed_reads(checkout, unpack_listing(found.result.reads))
         ):
             decision.changed_reads = changed
+        elif found.result.left and (lost := _lost_handovers(checkout, task, found.result.left)):
+            decision.lost_handovers = lost
         # Another cache's result may come from a run that missed those reads.
         elif not decision.changed_reads or unpack_listing(found.result.reads).keys() >= set(
             decision.changed_reads
@@ -103,15 +114,28 @@ def look_up(checkout: Checkout, decision: Decision) -> None:
 
 def changed_reads(checkout: Checkout, reads: Mapping[str, str]) -> list[str]:
     """Those of the undeclared files that a task read which no longer hold what it saw."""
-    changed = []
+    changed, contents = [], checkout.snapshot.contents
     for path, seen in reads.items():
-        now = checkout.snapshot.contents.content(path) or ABSENT
+        now = contents.content(path) or ABSENT
+        if LINK in seen:
+            now += printable(contents.link_text(path))
         is_own = seen.startswith(REWRITTEN) and (
             now == ABSENT or path in checkout.by_products.marks
         )
         if now != seen.removeprefix(REWRITTEN) and not is_own:
             changed.append(path)
     return changed
+
+
+def _lost_handovers(checkout: Checkout, task: Task, left: bytes) -> list[str]:
+    """Files that a task left for a later one and that differ now. A hit would not restore them."""
+    content, graph = checkout.snapshot.contents.content, checkout.project.graph
+    lost = [path for path, was in unpack_listing(left).items() if content(path) != was]
+    if not lost:
+        return lost
+    later = [graph.tasks[name] for name in graph.downstream(graph.dependants[task.name])]
+    read = {path for each in later for path in checkout.reads_of(each)}
+    return [p for p in lost if p in read or any(checkout.declares(each, p) for each in later)]
 
 
 def last_fingerprint(checkout: Checkout, task: Task) -> Fingerprint | None:

@@ -38,6 +38,8 @@ class Result(msgspec.Struct, frozen=True, gc=False):
     files: list[tuple[int, int]]
     log_size: int
     log_digest: str
+    #: A packed listing of the files other than outputs that it wrote, if tasks come after it.
+    left: bytes = b""
 
 
 _decode = msgspec.msgpack.Decoder(Result).decode

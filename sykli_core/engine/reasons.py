@@ -61,6 +61,9 @@ def _changes(checkout: Checkout, decision: Decision) -> Iterator[Reason]:
         yield Reason(
             "undeclared_input_changed", f"{path} changed (an undeclared input)", path, hint
         )
+    for path in map(printable, decision.lost_handovers):
+        message = f"{path} is not as it left it, and a later task uses it"
+        yield Reason("undeclared_output_changed", message, path, "add it to the task's `outputs`")
     if old is None:
         return
     for field in Task.__struct_fields__:

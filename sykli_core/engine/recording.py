@@ -120,7 +120,7 @@ class Recorder:
         history = self._new_history(decision, "passed", record.duration_ms, settlement.reads)
         history.outputs, history.executed_on = packed, decision.survey.declared.digest
         if task.reuse and reason is None:
-            if self._store(record, decision, settlement.reads, outputs, log):
+            if self._store(record, decision, settlement, outputs, log):
                 history.provenance = self._receipt
                 return
             reason = Reason("no_store", "no cache would take it")
@@ -131,7 +131,7 @@ class Recorder:
         self,
         record: TaskRecord,
         decision: Decision,
-        reads: dict[str, str],
+        settlement: "Settlement",
         outputs: Listing,
         log: bytes,
     ) -> bool:
@@ -144,11 +144,12 @@ class Recorder:
             self._receipt,
             record.started_at_ms or 0,
             self._checkout.history(decision.task).duration_ms,
-            pack_listing(reads),
+            pack_listing(settlement.reads),
             pack_listing(outputs),
             [(status.st_size, status.st_mode & 0o777) for status in map(os.stat, files)],
             len(log),
             self._digests.of(log),
+            pack_listing(settlement.left),
         )
 
         def opening() -> Iterator[str]:

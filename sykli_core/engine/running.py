@@ -212,8 +212,7 @@ class Run:
     def _refreshed(self, early: Decision) -> Decision | None:
         """`early` as it stands now, keeping what was looked up if its key is the same."""
         decision = self._fingerprint(early.task)
-        rests_on_reads = early.changed_reads or (early.stored and early.stored.result.reads)
-        if decision and decision.key == early.key and not rests_on_reads:
+        if decision and decision.key == early.key and not early.rests_on_undeclared:
             return replace(early, survey=decision.survey)
         return decision
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ..contract.model import Task
 from ..documents import printable
 from ..errors import SykliError
+from ..files.links import Links
 from ..files.paths import STATE_FOLDER, ancestors, enclosing, is_within, split
 from .checkout import Checkout
 
@@ -54,6 +55,7 @@ class Impact:
 
     def __init__(self, checkout: Checkout):
         self._checkout = checkout
+        self._links = Links(checkout.snapshot)
         self._nearby: dict[str, dict[str, Task]] = {}
         self._beneath: dict[str, dict[str, Task]] = {}
         for task in checkout.project.contract.tasks:
@@ -66,6 +68,13 @@ class Impact:
                 self._beneath.setdefault(folder, {})[task.name] = task
 
     def of(self, path: str) -> dict[str, Selection]:
+        selections: dict[str, Selection] = {}
+        for _, alias in self._links.leading_to(path):
+            declared = self._of_name(alias).items()
+            selections |= {name: why for name, why in declared if why.code == "changed_input"}
+        return selections | self._of_name(path)
+
+    def _of_name(self, path: str) -> dict[str, Selection]:
         candidates = self._beneath.get(split(path)[0], {}).copy()
         for place in (path, *ancestors(path)):
             candidates |= self._nearby.get(place, {})

@@ -22,6 +22,8 @@ _IF_IT_WRITES = (
 class Settlement(Struct):
     #: The undeclared files that the result depends on, with their contents.
     reads: dict[str, str] = {}
+    #: The files other than outputs that it wrote, which a task after it may come to use.
+    left: dict[str, str] = {}
     #: Files that the task depends on and that changed while it ran.
     disturbed: set[str] = set()
     #: Optional inputs that appeared while it ran, and are taken to be its work.
@@ -42,6 +44,8 @@ def settle(
         _compare(checkout, old_sets[kind], new_sets[kind], trace, settlement, kind)
     known = known_reads(checkout, before)
     _gather_reads(checkout, after, trace, known, set(also_read), settlement)
+    if checkout.project.graph.dependants[trace.task.name]:
+        settlement.left = _left_behind(checkout, trace)
     if settlement.disturbed:
         paths = [printable(path) for path in sorted(settlement.disturbed)]
         message = f"{abridge(paths)} changed while it ran"
@@ -103,6 +107,7 @@ def _gather_reads(
 ) -> None:
     declared = checkout.inputs.manifests[after.survey.declared.digest]
     certain = reported.union(known)
+    contents, is_tracked = checkout.snapshot.contents, checkout.snapshot.repositories.is_tracked
     for path in sorted(certain | trace.opened):
         is_covered = holds_file(declared, path) or enclosing(path, trace.outputs) is not None
         if (
@@ -111,21 +116,36 @@ def _gather_reads(
             or path in checkout.by_products.transcripts
         ):
             continue
-        was_written = path in trace.written
-        if was_written and path not in trace.read and path not in certain:
+        was_written, is_by_product = path in trace.written, path in checkout.by_products.marks
+        if path not in trace.read and path not in certain and (was_written or is_by_product):
+            # Never opened for reading alone. Only a database in git is likely to be read so.
+            if path in trace.altered or not is_tracked(path):
+                continue
+            was_written = False
+        content, link = contents.content(path), printable(contents.link_text(path))
+        if content is None and path not in certain:
+            is_lost = (path in trace.removed and not is_by_product) or is_tracked(path)
+            if not is_lost:
+                continue
+        if content == FOLDER and not link:
             continue
-        content = checkout.snapshot.contents.content(path)
-        if content == FOLDER or (
-            content is None
-            and path not in certain
-            and not checkout.snapshot.repositories.is_tracked(path)
-        ):
-            continue
-        is_own = was_written and path in checkout.by_products.marks
+        is_own = was_written and is_by_product
         if is_own and path in checkout.by_products.doubtful:
             settlement.disturbed.add(path)
         elif was_written and not is_own:
             if path in trace.altered or checkout.snapshot.content(path) is None:
                 settlement.disturbed.add(path)
             settlement.rewritten = True
-        settlement.reads[path] = REWRITTEN * is_own + (content or ABSENT)
+        settlement.reads[path] = REWRITTEN * is_own + (content or ABSENT) + link
+
+
+def _left_behind(checkout: Checkout, trace: Trace) -> dict[str, str]:
+    inputs, by_products, left = checkout.inputs, checkout.by_products, {}
+    is_tracked = checkout.snapshot.repositories.is_tracked
+    for path in sorted(trace.written - by_products.transcripts):
+        if inputs.outputs.selects(path) or inputs.scratch.matches(path):
+            continue
+        content = checkout.snapshot.contents.content(path) or FOLDER
+        if content != FOLDER and (path in trace.altered or not is_tracked(path)):
+            left[path] = content
+    return left

@@ -225,6 +225,8 @@ def _check_inputs(
 ) -> Check:
     digests, manifests = checkout.project.digests, checkout.inputs.manifests
     differing: dict[str, None] = {}
+    # A later task may have written these again. The tree covers what they held in the end.
+    by_products = set(receipt.subject.by_products)
     current = {record.name: record for record in receipt.tasks}
     for task, record in ran:
         declared = checkout.inputs.declared(task)
@@ -242,7 +244,9 @@ def _check_inputs(
             differing |= dict.fromkeys(paths or [f"the inputs of {task.name}"])
         if record.undeclared_reads:
             reads = {
-                unquote_path(path): content for path, content in record.undeclared_reads.items()
+                unquote_path(path): content
+                for path, content in record.undeclared_reads.items()
+                if path not in by_products
             }
             differing |= dict.fromkeys(
                 p for p in changed_reads(checkout, reads) if not enclosing(p, absent)

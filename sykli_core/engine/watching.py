@@ -1,5 +1,6 @@
 """Follows the files while tasks run: keeps the snapshot current, and charges reads to tasks."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 
@@ -8,10 +9,17 @@ from msgspec import Struct
 from ..contract.model import Task
 from ..files.filesets import holds_file
 from ..files.folders import EMPTY
-from ..files.paths import enclosing, split
+from ..files.links import Links
+from ..files.paths import child, enclosing, split
 from ..interfaces import Activity, Observer
 from .checkout import Checkout
 from .inputs import Survey
+
+_SOURCE_SUFFIXES = frozenset(
+    {"c", "cc", "cjs", "cpp", "cs", "ex", "exs", "go", "h", "hpp", "hs", "java", "js", "jsx", "kt"}
+    | {"lua", "mjs", "php", "pl", "py", "rb", "rs", "scala", "sh", "sql", "swift", "ts", "tsx"}
+    | {"bash", "dart", "mts", "proto", "pyi", "svelte", "vue", "zig"}
+)
 
 
 class Trace(Struct):
@@ -28,6 +36,8 @@ class Trace(Struct):
     #: Files written to, and those of them that were seen to hold other bytes.
     written: set[str] = set()
     altered: set[str] = set()
+    #: Files that were there before the run, and went.
+    removed: set[str] = set()
 
 
 class Watch:
@@ -36,9 +46,11 @@ class Watch:
         self._traces: dict[str, Trace] = {}
         self._judged = len(self._snapshot.changes)
         self._observer: Observer | None = None
+        self._holds_source: dict[tuple[str, str], bool] = {}
         #: Files that git does not ignore and that changed during the run, with their first content.
         self.originals: dict[str, str | None] = {}
         if checkout.observer:
+            self._links = Links(self._snapshot)
             # Git reads the top ignore file now, and not later under a task's name.
             self._snapshot.repositories.ignores_all_in("")
             try:
@@ -99,13 +111,17 @@ class Watch:
         """Sort the changes that the snapshot has found into by-products and others."""
         changes = self._snapshot.changes[self._judged :]
         self._judged += len(changes)
-        for path, was, now in changes:
-            original = self.originals.setdefault(path, was)
+        for path, was, _ in changes:
+            self.originals.setdefault(path, was)
+        for path, _, now in changes:
+            existed = self.originals[path] is not None
             for trace in self._traces.values():
                 trace.written.add(path)
                 trace.altered.add(path)
-            if now is not None:
-                self._note_written(path, existed=original is not None)
+                if existed and now is None:
+                    trace.removed.add(path)
+            if now is not None and not self._may_be_source(path, existed=existed):
+                self._note_written(path, existed=existed)
 
     def missed_changes(self) -> bool:
         """Whether files changed unobserved, as through a hard link or from outside a container."""
@@ -136,11 +152,18 @@ class Watch:
             return
         for path, times in opened.items():
             # An observer cannot tell processes apart, so a file is put down to whoever declares it.
-            if times > 0 and not any(self._declares(trace, path) for trace in traces):
-                for trace in traces:
-                    trace.opened.add(path)
-                    if path in activity.read:
-                        trace.read.add(path)
+            if times <= 0:
+                continue
+            owners = [trace for trace in traces if self._declares(trace, path)]
+            for trace in () if owners else traces:
+                trace.opened.add(path)
+                if path in activity.read:
+                    trace.read.add(path)
+            # Nor can it tell whether the way to the file led through a link.
+            for link, _ in self._links.leading_to(path):
+                if not self._checkout.inputs.outputs.selects(link):
+                    for trace in owners or traces:
+                        trace.opened.add(link)
         for trace in traces:
             trace.read |= activity.read.intersection(trace.opened).difference(opened)
             trace.written |= activity.changed
@@ -154,6 +177,20 @@ class Watch:
     def _declares(self, trace: Trace, path: str) -> bool:
         manifest = self._checkout.inputs.manifests[trace.survey.declared.digest]
         return holds_file(manifest, path) or enclosing(path, trace.outputs) is not None
+
+    def _may_be_source(self, path: str, *, existed: bool) -> bool:
+        """Whether a written file is more likely a person's program text than a by-product."""
+        (folder, name), marks = split(path), self._checkout.by_products.marks
+        suffix = os.path.splitext(name)[1]
+        if suffix[1:] not in _SOURCE_SUFFIXES or path in marks:
+            return False
+        if (folder, suffix) not in self._holds_source:
+            names = self._snapshot.folders.get(folder, EMPTY).names
+            alike = (child(folder, each) for each in names if each.endswith(suffix))
+            self._holds_source[folder, suffix] = any(
+                self.originals.get(each, "") is not None and each not in marks for each in alike
+            )
+        return existed or self._holds_source[folder, suffix]
 
     def _note_written(self, path: str, *, existed: bool) -> None:
         folder, name = split(path)

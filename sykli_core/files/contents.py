@@ -77,6 +77,13 @@ class Contents:
             self._contents[path] = self.given(path, status) if status else None
         return self._contents[path]
 
+    def link_text(self, path: str) -> str:
+        """What to add to the content of `path` so that it also says where a link points."""
+        try:
+            return f" {LINK}{os.readlink(self.absolute(path))}"
+        except (OSError, ValueError):
+            return ""
+
     def program(self, path: str) -> str | None:
         status = self.look(path)[1]
         is_program = (

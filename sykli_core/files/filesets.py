@@ -3,10 +3,11 @@
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
-from .contents import FOLDER, LINK, UNREADABLE
+from .contents import FOLDER, UNREADABLE
 from .folders import EMPTY, Folder
 from .paths import child, is_within, relative, split
 from .patterns import ALL_BELOW, EVERYTHING, Rules, Selector, descend, file_test
@@ -64,7 +65,12 @@ def items(manifest: Manifest) -> Iterator[tuple[str, str]]:
 
 def holds_file(manifest: Manifest, path: str) -> bool:
     folder, name = split(path)
-    return folder in manifest and f"\0{name}\0" in f"\0{manifest[folder][0]}\0"
+    return folder in manifest and name in _name_set(manifest[folder][0])
+
+
+@lru_cache(maxsize=256)
+def _name_set(names: str) -> frozenset[str]:
+    return frozenset(names.split("\0"))
 
 
 def differences(old: Manifest, new: Manifest) -> list[tuple[str, str | None, str | None]]:
@@ -233,9 +239,7 @@ class Collector:
         if content == UNREADABLE:
             self.unreadable.append(shown)
         if content not in (None, FOLDER):
-            link = contents.absolute(real)
-            text = f" {LINK}{os.readlink(link)}" if os.path.islink(link) else ""
-            self.put(shown, f"{content}{text}", stamp_of(status))
+            self.put(shown, f"{content}{contents.link_text(real)}", stamp_of(status))
         return content != FOLDER
 
     def _locate(self, path: str) -> str:

@@ -1,0 +1,177 @@
+"""Files that tasks read or write without declaring them."""
+
+import subprocess
+import sys
+
+import pytest
+
+watched = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has an observer")
+
+
+@pytest.fixture
+def checking(project):
+    """Gives the project a task `check` that declares only `a`."""
+
+    def checking(command, **fields):
+        project.write("a")
+        project.task("check", command, inputs=["a"], **fields)
+
+    return checking
+
+
+@pytest.fixture
+def run_during(project, gate):
+    """Runs the project, and calls `action` while its task waits at the gate."""
+
+    def run_during(action):
+        process = project.start("run", "--json")
+        gate.wait()
+        action()
+        gate.open()
+        return project.finish(process)
+
+    return run_during
+
+
+@watched
+@pytest.mark.parametrize(
+    ("read", "target", "rules"), [("now", "{}/x", ""), ("now/x", "{}", ""), ("now", "{}/x", "now")]
+)
+def test_a_link_that_a_read_went_through_counts(project, checking, read, target, rules):
+    project.write(".gitignore", rules)
+    project.write("good/x", "good")
+    project.write("bad/x", "bad")
+    checking(f"grep -q good {read}")
+    (project / "now").symlink_to(target.format("good"))
+    assert project.verify(project.run()).code == 0
+    assert project.run().cached == ["check"]
+    (project / "now").unlink()
+    (project / "now").symlink_to(target.format("bad"))
+    run = project.run()
+    assert (run.code, run.why("check")) == (1, "now changed (an undeclared input)")
+
+
+def test_a_change_behind_a_declared_link_selects_the_task(project):
+    project.write("shared/x", "good")
+    (project / "lib").symlink_to("shared")
+    project.task("check", "grep -q good lib/x", inputs=["lib/*"])
+    project.task("owner", "true", inputs=["shared"])
+    project.commit()
+    project.write("shared/x", "bad")
+    assert project.run("--base", "HEAD").tasks["check"]["outcome"] == "failed"
+
+
+@watched
+def test_a_tracked_file_that_is_opened_for_update_counts(project, checking):
+    project.write("fixture.db", "good")
+    checking("grep -q good <> fixture.db")
+    project.commit()
+    project.run()
+    assert project.run().cached == ["check"]
+    project.write("fixture.db", "bad")
+    assert project.run().code == 1
+
+
+@watched
+def test_a_git_ignored_file_that_is_read_counts(project, checking):
+    project.write(".gitignore", ".env")
+    project.write(".env", "A=1")
+    checking("cat .env")
+    first = project.run()
+    project.write(".env", "A=2")
+    assert project.verify(first).code == 3
+    assert project.run().why("check") == ".env changed (an undeclared input)"
+
+
+@pytest.mark.parametrize("action", ["edit", "delete"])
+def test_an_undeclared_file_that_changes_after_it_was_read_spoils_the_pass(
+    project, checking, gate, run_during, either_way, action
+):
+    file = project.write("b", "good")
+    checking(f"grep -q good b || exit; {gate.pause}")
+    first = run_during(file.unlink if action == "delete" else lambda: file.write_text("bad"))
+    assert project.verify(first).code == 3
+    assert project.run().code == 1
+
+
+def test_source_that_is_saved_during_a_run_is_no_by_product(project, gate, run_during, either_way):
+    project.write("tests/old.sh", "true")
+    project.task("test", f"for test in tests/*.sh; do sh $test || exit; done; {gate.pause}")
+    first = run_during(lambda: project.write("tests/new.sh", "false"))
+    assert project.verify(first).code == 3
+    assert project.run().code == 1
+
+
+@pytest.mark.parametrize("inputs", [[], ["a"]])
+def test_by_products_cause_no_rerun_and_spoil_no_receipt(project, either_way, inputs):
+    project.write("a", "1")
+    litter = "date +%N >> run.log; mkdir -p report; date +%N > report/a.js; : > t; cat t; rm t"
+    project.task("check", litter, inputs=inputs)
+    for version in "23":
+        run = project.run()
+        assert (run.executed, project.verify(run).code) == (["check"], 0)
+        assert project.run().cached == ["check"]
+        project.write("a", version)
+
+
+def test_a_by_product_counts_again_once_a_person_changes_it(project, either_way):
+    project.task("check", "[ -e options ] || echo good > options; grep -q good options")
+    project.run()
+    assert project.run().cached == ["check"]
+    project.write("options", "bad")
+    assert project.run().code == 1
+
+
+@watched
+def test_a_by_product_that_one_task_reads_and_the_next_rewrites_still_verifies(project, checking):
+    checking("cat run.log || true")
+    project.task("write", "date +%N > run.log", inputs=["a"], after=["check"])
+    project.run()
+    assert project.verify(project.run("--force")).code == 0
+
+
+@watched
+@pytest.mark.parametrize("inputs", [["b"], ["b", "made"]])
+def test_a_task_runs_again_if_a_later_one_needs_its_undeclared_output(project, inputs):
+    project.write("b")
+    project.task("make", "cp a made; date +%N > make.log", inputs=["a"])
+    project.task("use", "grep -q good made", inputs=inputs, after=["make"])
+    for content, code in (("bad", 1), ("good", 0), ("bad", 1), ("good", 0)):
+        project.write("a", content)
+        assert project.run().code == code
+    (project / "make.log").unlink()
+    assert project.run().cached == ["make", "use"]
+    (project / "made").unlink()
+    run = project.run()
+    assert (run.code, run.why("make")) == (0, "made is not as it left it, and a later task uses it")
+
+
+@pytest.mark.parametrize(
+    "redirection", ["> said 2>&1", pytest.param("2>&1 | tee said", marks=watched)]
+)
+def test_sykli_s_own_output_is_no_input(project, either_way, redirection):
+    project.task("check", "sleep 0.05")
+    for expected in ("passed: check", "cached: check"):
+        command = f'"$0" -P -m sykli_core run {redirection}'
+        subprocess.run(["sh", "-c", command, sys.executable], cwd=project.root, capture_output=True)
+        assert expected in project.read("said")
+        receipt = project.read("said").rpartition("receipt: ")[2].strip()
+        assert project.sykli("verify", receipt).code == 0
+
+
+def test_with_no_observer_unclaimed_files_and_neighbours_count(project, monkeypatch):
+    monkeypatch.setenv("SYKLI_DISABLE", "reads")
+    for path in ("app/src/a.c", "app/config", "top", "other/x", "app/NOTES.md"):
+        project.write(path, "1")
+    project.task("check", "true", workdir="app", inputs=["src/*.c"])
+    project.task("headers", "true", inputs=["?app/src/*.h"])
+    project.run()
+    for path, why in {
+        "app/config": "app/config changed (no task declares it)",
+        "top": "top changed (no task declares it)",
+        "app/src/a.h": "app/src/a.h was added (beside its inputs)",
+        "other/x": "",
+        "app/NOTES.md": "",
+    }.items():
+        project.write(path, "2")
+        assert project.run().why("check") == why
