@@ -6,6 +6,7 @@ changes it, it may be a person's work after all, and it counts again.
 
 import os
 import stat
+from contextlib import suppress
 from typing import Any
 
 from ..files.folders import EMPTY
@@ -69,28 +70,37 @@ class ByProducts:
         return repositories.holding(split(path)[0]).index_changed and repositories.is_tracked(path)
 
     def _find_transcripts(self) -> None:
-        """Notice `sykli run > run.log`."""
+        """Notice `sykli run > run.log`, and on Linux `sykli run | tee run.log`."""
         for descriptor in (1, 2):
-            try:
+            with suppress(OSError):
                 stream = os.fstat(descriptor)
-            except OSError:
-                continue
-            if not stat.S_ISREG(stream.st_mode):
-                continue
-            for path in self._candidates(descriptor):
-                status = self._snapshot.contents.look(path)[1]
-                if status and os.path.samestat(status, stream):
-                    self.note_transcript(path)
+                if stat.S_ISREG(stream.st_mode):
+                    self._find_file(f"/proc/self/fd/{descriptor}", stream)
+                elif stat.S_ISFIFO(stream.st_mode):
+                    for link in _files_of_tee(stream):
+                        self._find_file(link, os.stat(link))
 
-    def _candidates(self, descriptor: int) -> list[str]:
-        """Where a stream's file may be: where Linux says, or else in the current folder."""
-        root = self._snapshot.contents.absolute("")
-        if os.path.islink(link := f"/proc/self/fd/{descriptor}"):
-            folder, name = split(relative(os.readlink(link), root))
-            return (
-                [child(folder, name)]
-                if name in self._snapshot.folders.get(folder, EMPTY).names
-                else []
-            )
-        folder = relative(os.getcwd(), root)
-        return [child(folder, name) for name in self._snapshot.folders.get(folder, EMPTY).names]
+    def _find_file(self, link: str, stream: os.stat_result) -> None:
+        """Look for an open file where Linux says that it is, or else in the current folder."""
+        contents = self._snapshot.contents
+        if os.path.islink(link):
+            folder, name = split(relative(os.readlink(link), contents.absolute("")))
+        else:
+            folder, name = relative(os.getcwd(), contents.absolute("")), ""
+        for each in self._snapshot.folders.get(folder, EMPTY).names:
+            status = contents.look(child(folder, each))[1] if name in ("", each) else None
+            if status and os.path.samestat(status, stream):
+                self.note_transcript(child(folder, each))
+
+
+def _files_of_tee(pipe: os.stat_result) -> list[str]:
+    """The open files, as links in /proc, of a `tee` that sykli's shell joined to `pipe`."""
+    parent = os.getppid()
+    with open(f"/proc/{parent}/task/{parent}/children", "rb") as file:
+        siblings = [f"/proc/{int(number)}" for number in file.read().split()]
+    for process in siblings:
+        with suppress(OSError):
+            is_reader = os.path.samestat(os.stat(f"{process}/fd/0"), pipe)
+            if is_reader and os.readlink(f"{process}/exe").endswith("/tee"):
+                return [entry.path for entry in os.scandir(f"{process}/fd")]
+    return []

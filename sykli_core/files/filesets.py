@@ -12,7 +12,7 @@ from .folders import EMPTY, Folder
 from .paths import child, is_within, relative, split
 from .patterns import ALL_BELOW, EVERYTHING, Rules, Selector, descend, file_test
 from .snapshot import Snapshot
-from .stamps import UNTRUSTED, stamp_of
+from .stamps import UNTRUSTED, stamp_of, unpack
 
 #: A folder's path, to the NUL-joined names and contents of the files chosen in it.
 Manifest = dict[str, tuple[str, str]]
@@ -175,19 +175,19 @@ class Collector:
 
     def finish(self) -> tuple[FileSet, Manifest]:
         manifest: Manifest = {}
-        touch = []
+        touch = 0
         for shown in sorted(self._whole.keys() | self._parts.keys()):
             whole, part = self._whole.get(shown), self._parts.get(shown)
             if whole and not part:
                 manifest[shown] = whole.files, whole.contents
-                touch.append(int.from_bytes(whole.stamps))
+                touch += sum(unpack(whole.stamps))
             elif part:
                 rows = sorted(((whole or EMPTY).rows() | part).items())
                 manifest[shown] = "\0".join(r[0] for r in rows), "\0".join(r[1][1] for r in rows)
-                touch += (row[1][0] for row in rows)
+                touch += sum(row[1][0] for row in rows)
         fileset = FileSet(
             self.digest(manifest),
-            hash(tuple(touch)),
+            touch,
             self._snapshot.clock,
             tuple(self._filled),
             tuple(self._searched - self._filled),

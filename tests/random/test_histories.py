@@ -68,9 +68,10 @@ def tasks(draw, number):
         f"ln -s all out/{name}/link-$line",
         "check": body,
     }[kind]
+    litter = draw(st.sampled_from([":", "echo $$ > run.log"]))
     return {
         "name": name,
-        "run": f"{SHOW}; {command}; {draw(st.sampled_from([':', 'echo $$ > run.log']))}; exit $code",
+        "run": f"{SHOW}; {command}; {litter}; exit $code",
         "after": after,
         "inputs": inputs + [f"?out/{each}" for each in after if draw(st.booleans())],
         "outputs": [] if kind == "check" else [f"out/{name}"],
@@ -287,7 +288,8 @@ class History(RuleBasedStateMachine):
         next(self.steps)
 
     def tree_by_git(self):
-        script = 'rm -f "$1"; cp -p .git/index "$1"; export GIT_INDEX_FILE="$1"; git add -A && git write-tree'
+        script = 'rm -f "$1"; cp -p .git/index "$1"; export GIT_INDEX_FILE="$1"; '
+        script += "git add -A && git write-tree"
         command = ["sh", "-c", script, "sh", self.folder / "index"]
         done = subprocess.run(command, cwd=self.project.root, capture_output=True, text=True)
         return done.stdout.strip()
