@@ -1,1 +1,54 @@
-"""Python projects."""
+"""Python projects: uv, Poetry or plain, with pytest or unittest, ruff and mypy."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sykli_core import Detector, RunGuard, hookimpl
+
+if TYPE_CHECKING:
+    from sykli_core import Ecosystem, Guard
+
+MARKERS = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+    "tox.ini",
+    "pytest.ini",
+    "pytest.toml",
+    "conftest.py",
+    "mypy.ini",
+    ".mypy.ini",
+    "ruff.toml",
+    ".ruff.toml",
+)
+#: What the tools write. Their caches hide from git too late for the tasks that run meanwhile.
+SCRATCH = (
+    "__pycache__",
+    ".{mypy,pytest,ruff}_cache",
+    ".hypothesis",
+    "*.egg-info",
+    ".coverage{,.*}",
+)
+
+
+def _ecosystem() -> "Ecosystem":
+    from .ecosystem import Python
+
+    return Python()
+
+
+def _guard() -> "Guard":
+    from .guard import StaleCacheGuard
+
+    return StaleCacheGuard()
+
+
+@hookimpl
+def sykli_detectors() -> Iterator[Detector]:
+    yield Detector("python", MARKERS, _ecosystem, scratch=SCRATCH)
+
+
+@hookimpl
+def sykli_run_guards() -> Iterator[RunGuard]:
+    yield RunGuard("python", (*MARKERS, "__init__.py"), _guard)

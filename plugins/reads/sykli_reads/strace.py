@@ -72,7 +72,7 @@ def _follow(lines: Iterable[str], cwd: str, inherited: dict[int, str], accesses:
                 continue
             path = os.path.join(_unescaped(start) or cwd, _unescaped(text))
             if error:
-                if error in ("ENOENT", "ENOTDIR") and name.startswith(_OPENS + _LOOKS):
+                if error == "ENOENT" and name.startswith(_OPENS + _LOOKS):
                     accesses.missing.add(path)
             elif name == "chdir":
                 cwd = path
