@@ -13,6 +13,8 @@ class Layout(Struct, frozen=True):
     folder: str
     #: Every file below it that git does not ignore: sorted, relative, with forward slashes.
     files: tuple[str, ...]
+    #: What the ecosystems of a lower `order` have proposed.
+    proposed: tuple[Task, ...] = ()
 
     def named(self, *names: str) -> list[str]:
         """The files whose last component is one of `names`."""

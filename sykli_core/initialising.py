@@ -32,11 +32,11 @@ def survey_folder(site: Site) -> Layout:
 
 def draft_contract(site: Site) -> Draft:
     layout = survey_folder(site)
-    proposals: dict[str, Proposal] = {
-        detector.name: detector.load().propose(layout)
-        for detector in sorted(site.plugins.all(Detector), key=lambda each: each.order)
-        if layout.named(*detector.markers)
-    }
+    proposals: dict[str, Proposal] = {}
+    for detector in sorted(site.plugins.all(Detector), key=lambda each: each.order):
+        if layout.named(*detector.markers):
+            proposal = proposals[detector.name] = detector.load().propose(layout)
+            layout = replace(layout, proposed=(*layout.proposed, *proposal.tasks))
     notes = [note for proposal in proposals.values() for note in proposal.notes]
     proposals = {name: proposal for name, proposal in proposals.items() if proposal.tasks}
     if not proposals:
