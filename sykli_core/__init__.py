@@ -29,7 +29,12 @@ if TYPE_CHECKING:
         read_document as read_document,
         write_atomically as write_atomically,
     )
-    from .ecosystems import Ecosystem as Ecosystem, Layout as Layout, Proposal as Proposal
+    from .ecosystems import (
+        Ecosystem as Ecosystem,
+        Layout as Layout,
+        Proposal as Proposal,
+        Recipe as Recipe,
+    )
     from .engine.capture import Log as Log, Stream as Stream
     from .engine.checkout import Checkout as Checkout
     from .engine.edits import Edits as Edits
@@ -107,7 +112,7 @@ _EXPORTS = {
         "canonical_json defused parse_duration plain_text pretty_json printable read_bytes "
         "excerpt format_duration read_document write_atomically"
     ),
-    ".ecosystems": "Ecosystem Layout Proposal",
+    ".ecosystems": "Ecosystem Layout Proposal Recipe",
     ".engine.capture": "Log Stream",
     ".engine.checkout": "Checkout",
     ".engine.edits": "Edits",
