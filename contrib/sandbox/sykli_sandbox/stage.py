@@ -1,0 +1,64 @@
+"""The folder that stands in for the repository while a task runs."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from sykli_core import SykliError
+
+# How `Job.files` describes what is not a plain file.
+_LINK, _BY_PRODUCT, _SPECIAL = "->", "by-product", "special"
+
+
+class Stage:
+    def __init__(self, root: Path, folder: Path):
+        self._root, self._folder = root, folder
+        #: Declared files that lie outside the repository.
+        self.outside: set[Path] = set()
+        self._seen: set[tuple[Path, bool]] = set()
+        folder.mkdir()
+
+    def fill(self, files: Mapping[str, str], directory: Path, outputs: Iterable[str]) -> None:
+        if not directory.is_dir():
+            raise SykliError("spawn-error", f"there is no folder {directory}", "check `workdir`")
+        for path, content in files.items():
+            if content != _SPECIAL and not content.startswith(_BY_PRODUCT):
+                # Of a link among outputs, only the text is in the key, so only that is shown.
+                self._show(self._root / path, follow=not content.startswith(_LINK))
+        for folder in (directory, *((self._root / output).parent for output in outputs)):
+            self._show(folder, follow=True)
+
+    def deliver(self, outputs: Iterable[str]) -> None:
+        """Move these paths into the repository, where the core has made room for them."""
+        for output in sorted(outputs):
+            made, wanted = self._folder / output, self._root / output
+            if os.path.realpath(made.parent) != str(made.parent):
+                message = f"the task put its output {output} behind a link"
+                raise SykliError("unsafe-output", message, "name the real path in `outputs`")
+            if os.path.lexists(made):
+                if os.path.lexists(wanted):
+                    message = f"something else wrote {output} while the task ran in its sandbox"
+                    raise SykliError("output-conflict", message, "run again")
+                wanted.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(made, wanted)
+
+    def _show(self, path: Path, *, follow: bool) -> None:
+        """Copy a file or an empty folder, and each link on the way to it."""
+        if (path, follow) in self._seen or path == self._root:
+            return
+        self._seen.add((path, follow))
+        if path.parent != path:
+            self._show(path.parent, follow=True)
+        real = Path(os.path.normpath(Path(os.path.realpath(path.parent), path.name)))
+        if real.is_relative_to(self._root):
+            copy = self._folder / real.relative_to(self._root)
+            if real.is_dir() and not real.is_symlink():
+                copy.mkdir(parents=True, exist_ok=True)
+            elif os.path.lexists(real) and not os.path.lexists(copy):
+                # A copy, since a task could change the original through a hard link.
+                shutil.copy2(real, copy, follow_symlinks=False)
+        elif real.is_file():
+            self.outside.add(real)
+        if follow and real.is_symlink():
+            self._show(real.parent / real.readlink(), follow=True)
