@@ -1,1 +1,37 @@
-"""Typed production of artifacts."""
+"""Typed production: builds artifacts from captured source, checks them, and resumes by id."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from sykli_core import Command, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+_COMMANDS = {
+    "init --production": ("drafting", "Write a production contract for the program here."),
+    "targets": ("reading", "List the targets of the production contract."),
+    "plan --target": ("producing", "Show what producing a target would take."),
+    "produce": ("producing", "Capture a target's source, then build and check it."),
+    "resume": ("producing", "Continue a production from its captured source."),
+    "status": ("reading", "Show a production's state, or list the productions."),
+    "diagnostics": ("reading", "Show the records and output of a production's attempt."),
+    "verify-production": ("reading", "Check that a production is complete and its products whole."),
+}
+
+
+def _loader(module: str, name: str) -> Callable[[], "click.Command"]:
+    def load() -> "click.Command":
+        from importlib import import_module
+
+        function = name.partition(" ")[0].replace("-", "_")
+        command: click.Command = getattr(import_module(f".cli.{module}", __name__), function)
+        return command
+
+    return load
+
+
+@hookimpl
+def sykli_commands() -> Iterator[Command]:
+    for name, (module, summary) in _COMMANDS.items():
+        yield Command(name, summary, _loader(module, name))

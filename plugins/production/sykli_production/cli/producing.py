@@ -1,0 +1,150 @@
+"""The commands that capture source or run operations."""
+
+import sys
+from tempfile import TemporaryDirectory
+from typing import Any, NoReturn
+
+import click
+
+from sykli_core import SykliError
+from sykli_core.cli import current_site, json_option, print_json, say
+
+from ..blobs import Blobs
+from ..capture import Capture
+from ..context import require_unchanged
+from ..controller import Controller, Orders
+from ..identity import identify, short
+from ..progress import Reason, missing_tool
+from ..store import Production
+from ..views import View
+from . import (
+    ProductionCommand,
+    contract_option,
+    contract_path,
+    open_store,
+    store_option,
+    summary_option,
+)
+from .showing import command_line, show
+
+_jobs_option = click.option(
+    "--jobs", type=click.IntRange(min=1), default=1, metavar="N", help="Operations to run at once."
+)
+_stop_option = click.option("--stop-after", metavar="OP", help="Stop once OP has finished.")
+
+
+@click.command(cls=ProductionCommand)
+@click.argument("path", metavar="[FILE]", required=False)
+@click.option("--target", "name", required=True, metavar="NAME", help="The target to plan.")
+@json_option
+def plan(path: str | None, name: str, as_json: bool) -> None:
+    """Show what producing a target would take. No operation is run, and nothing is kept."""
+    capture = Capture(current_site(), contract_path(path), name, open_store(None).folder)
+    inputs, blockers = {}, []
+    with TemporaryDirectory() as folder:
+        blobs = Blobs(folder)
+        for port, source in capture.target.selected_sources().items():
+            try:
+                inputs[port] = capture.source(source, blobs)
+            except SykliError as error:
+                if error.code != "missing-input":
+                    raise
+                blockers.append(Reason("missing-input", error.message, port=port))
+        request = capture.request(inputs, blobs)
+    production = None if blockers else identify(request.schema, request)
+    blockers += map(missing_tool, request.context.missing_tools)
+    if as_json:
+        print_json(
+            {
+                "schema": "sykli-production-plan.v1",
+                "contract": request.contract_id,
+                "target": name,
+                "production": production,
+                "resolved_inputs": inputs,
+                "selected": capture.target.select(),
+                "inputs": capture.target.inputs,
+                "products": capture.target.products,
+                "context": request.context,
+                "blockers": blockers,
+            }
+        )
+        return
+    say(f"production {short(production)} of {name}" if production else f"target {name}")
+    for operation, reasons in capture.target.select().items():
+        say(f"  {operation}: {', '.join(reasons)}")
+    for blocker in blockers:
+        say(f"blocked: {blocker.message}", fg="red")
+
+
+@click.command(cls=ProductionCommand)
+@click.argument("name", metavar="TARGET")
+@_stop_option
+@click.option("--prepare", is_flag=True, help="Only capture the source, for a later `resume`.")
+@_jobs_option
+@contract_option
+@store_option
+@summary_option
+@json_option
+def produce(
+    name: str,
+    prepare: bool,
+    path: str | None,
+    store: str | None,
+    summary: bool,
+    as_json: bool,
+    **asked: Any,
+) -> None:
+    """Capture a target's source, then build and check it. An identical request continues.
+
+    Exits 0 if every check passed and every product is whole, 1 if not, and 2 on an error.
+    """
+    orders, opened = Orders(**asked), open_store(store)
+    if prepare and orders.stop_after:
+        raise SykliError("usage", "--prepare and --stop-after conflict", "give one of them")
+    capture = Capture(current_site(), contract_path(path), name, opened.folder)
+    orders.check(capture.target.select())
+    opened.create()
+    sources = capture.target.selected_sources()
+    inputs = {port: capture.source(source, opened.blobs) for port, source in sources.items()}
+    production = opened.submit(capture.request(inputs, opened.blobs))
+    if prepare:
+        show(View(production), as_json=as_json, summary=summary)
+    else:
+        _advance(production, orders, as_json=as_json, summary=summary)
+
+
+@click.command(cls=ProductionCommand)
+@click.argument("production", metavar="ID")
+@click.option("--retry", metavar="OP", help="Run OP again; its new attempt supersedes the last.")
+@click.option("--abandon", metavar="ATTEMPT", help="Count a lost attempt as failed.")
+@_stop_option
+@click.option("--operation", metavar="OP", help="Run OP alone.")
+@_jobs_option
+@store_option
+@summary_option
+@json_option
+def resume(production: str, store: str | None, summary: bool, as_json: bool, **asked: Any) -> None:
+    """Continue a production from its captured source. The start of an ID is enough.
+
+    Exits 0 if every check passed and every product is whole, 1 if not, and 2 on an error.
+    """
+    orders, opened = Orders(**asked), open_store(store).open(production)
+    orders.check(opened.history.selected)
+    require_unchanged(current_site(), opened)
+    _advance(opened, orders, as_json=as_json, summary=summary)
+
+
+def _advance(production: Production, orders: Orders, *, as_json: bool, summary: bool) -> NoReturn:
+    def announce(operation: str) -> None:
+        if not as_json:
+            say(f"{short(production.id)}: running {operation}", err=True)
+
+    try:
+        Controller(current_site(), production, announce).carry_out(orders)
+    except KeyboardInterrupt:
+        status = command_line(f"status {short(production.id)}")
+        say(f"attempts that have started go on in the background; see `{status}`", err=True)
+        raise
+    view = View(production)
+    show(view, as_json=as_json, summary=summary)
+    sys.exit(0 if view.is_delivered else 1)

@@ -1,0 +1,151 @@
+"""A production at one moment, and the JSON documents that show it."""
+
+from msgspec import Struct
+
+from sykli_core import printable
+
+from .blobs import Artifact
+from .identity import short
+from .progress import Progress
+from .records import Checked, ExecutionFailed, Produced
+from .store import Production, now_ms
+
+_TRUST = "records and bytes agree with each other; who wrote them is not established"
+
+
+class Available(Struct, tag_field="kind", tag="available"):
+    locations: list[str]
+
+
+class Unavailable(Struct, tag_field="kind", tag="unavailable"):
+    reason: str
+
+
+class Delivery(Struct):
+    artifact: Artifact
+    availability: Available | Unavailable
+
+
+class View:
+    def __init__(self, production: Production):
+        self.production, history = production, production.history
+        # An executor records its result before it lets go of its lease. So leases are only
+        # believed if no record came while they were looked at.
+        while True:
+            self.is_busy = production.is_leased()
+            self._leases = {a.id: production.is_leased(a.id) for a in history.unresolved.values()}
+            if not production.refresh():
+                break
+        progress = Progress(production, {attempt for attempt, held in self._leases.items() if held})
+        self.states = progress.states
+        self.outstanding = [name for name, s in self.states.items() if s.kind != "satisfied"]
+        self.delivery = {
+            name: self._deliver(progress.artifacts[binding])
+            for name, binding in history.target.products.items()
+            if binding in progress.artifacts
+        }
+        self.is_complete = not self.outstanding and len(self.delivery) == len(
+            history.target.products
+        )
+        self.is_delivered = self.is_complete and all(
+            isinstance(each.availability, Available) for each in self.delivery.values()
+        )
+
+    @property
+    def verdict(self) -> str:
+        if self.is_complete:
+            return "delivered" if self.is_delivered else "unavailable"
+        kinds = {state.kind for state in self.states.values()}
+        return next((k for k in ("running", "indeterminate", "failed") if k in kinds), "incomplete")
+
+    def failure(self, name: str) -> ExecutionFailed | None:
+        """Why an operation is in the state `failed`."""
+        if (state := self.states[name]).kind != "failed" or not state.attempt:
+            return None
+        attempt = self.production.history.attempts[state.attempt]
+        if isinstance(attempt.result, Checked):
+            code = f" (exit code {attempt.observation.exit_code})" if attempt.observation else ""
+            return ExecutionFailed("command-failed", attempt.result.describe() + code)
+        return attempt.result if isinstance(attempt.result, ExecutionFailed) else None
+
+    def document(self) -> dict[str, object]:
+        work = {name: self._work(name) for name in self.states}
+        return self._common("sykli-production-view.v1", work=work, records=self.production.records)
+
+    def summary(self) -> dict[str, object]:
+        blockers: list[dict[str, str]] = [{"kind": "production-busy"}] if self.is_busy else []
+        work = {}
+        for name, state in self.states.items():
+            where = state.attempt and {"production": self.production.id, "attempt": state.attempt}
+            work[name] = self._work(name) | {"diagnostics": where, "failure": self.failure(name)}
+            if state.attempt and state.kind in ("running", "indeterminate"):
+                blockers.append({"kind": "attempt-unresolved", "attempt": state.attempt})
+        ready = [name for name, s in self.states.items() if s.kind == "ready" and not blockers]
+        schema = "sykli-production-state.v1"
+        return self._common(schema, work=work, ready=ready, execution_blockers=blockers)
+
+    def next_step(self) -> str | None:
+        """The arguments of the `sykli` command that moves the production on."""
+        resume = f"resume {short(self.production.id)}"
+        if self.is_delivered or self.is_busy:
+            return None
+        for state in self.states.values():
+            if state.kind == "indeterminate" and state.attempt:
+                return f"{resume} --abandon {short(state.attempt)}"
+        if any(state.kind == "ready" for state in self.states.values()):
+            return resume
+        failed = [name for name, state in self.states.items() if state.kind == "failed"]
+        retry = next(iter(failed or self._makers_of_lost_artifacts()), None)
+        return f"{resume} --retry {retry}" if retry else None
+
+    def _makers_of_lost_artifacts(self) -> list[str]:
+        history, blobs = self.production.history, self.production.store.blobs
+        return [
+            name
+            for name, state in self.states.items()
+            if state.attempt
+            and isinstance(result := history.attempts[state.attempt].result, Produced)
+            and any(map(blobs.fault, result.outputs.values()))
+        ]
+
+    def _deliver(self, artifact: Artifact) -> Delivery:
+        blobs = self.production.store.blobs
+        if fault := blobs.fault(artifact):
+            return Delivery(artifact, Unavailable(fault))
+        return Delivery(artifact, Available([printable(blobs.path(artifact.content))]))
+
+    def _work(self, name: str) -> dict[str, object]:
+        because = self.production.history.selected[name]
+        return {"state": self.states[name], "required_because": because}
+
+    def _assessment(self) -> dict[str, object]:
+        if not self.is_complete:
+            return {"kind": "incomplete", "outstanding": self.outstanding}
+        checks = self.production.history.target.required_checks
+        return {
+            "kind": "complete",
+            "products": {name: each.artifact for name, each in self.delivery.items()},
+            "satisfied_checks": {name: self.states[name].attempt for name in checks},
+        }
+
+    def _common(self, schema: str, **own: object) -> dict[str, object]:
+        request = self.production.request
+        leases = {"executor_lease_held": self.is_busy, "attempt_lease_held": self._leases}
+        return {
+            "schema": schema,
+            "production": self.production.id,
+            "contract": request.contract_id,
+            "target": request.target,
+            "inputs": request.inputs,
+            "context": request.context,
+            "through_sequence": len(self.production.records),
+            "evaluator_version": "local.v1",
+            "policy": "all-selected.v1",
+            "evaluation_inputs": leases,
+            "evaluated_at": now_ms(),
+            "assessment": self._assessment(),
+            "delivery": self.delivery,
+            "delivery_success": self.is_delivered,
+            "trust": _TRUST,
+            **own,
+        }
