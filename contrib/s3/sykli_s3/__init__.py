@@ -1,1 +1,32 @@
-"""A shared cache in an object store."""
+"""Shares results through S3, Google Cloud Storage, Azure or a shared folder."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from sykli_core import Cache, CacheBackend, Section, Site, hookimpl
+
+
+class S3Settings(Section, frozen=True):
+    url: str = ""
+    write: bool = False
+    #: The seconds that a run may lose by waiting for the store.
+    patience: Annotated[float, Meta(gt=0, le=86400)] = 3
+    max_entry_bytes: Annotated[int, Meta(gt=0)] = 2 << 30
+    #: Given to obstore as they are: `endpoint`, `region`, `skip_signature` and the like.
+    options: dict[str, str | bool] = {}
+
+
+def _open(site: Site) -> Cache | None:
+    settings = site.settings.section("s3", S3Settings)
+    if not settings.url:
+        return None
+    from .cache import SharedCache
+
+    return SharedCache(site, settings)
+
+
+@hookimpl
+def sykli_cache_backends() -> Iterator[CacheBackend]:
+    yield CacheBackend("s3", _open)

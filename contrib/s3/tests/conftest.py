@@ -1,0 +1,132 @@
+import os
+import socket
+import subprocess
+import threading
+from contextlib import ExitStack, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from sykli_core.testing import ScratchProject, needs, wait_until
+
+
+@pytest.fixture(autouse=True)
+def point_at(project, monkeypatch):
+    """Aims the cache at a port on loopback. Without keys obstore would ask the cloud for some."""
+    for name in list(os.environ):
+        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+
+    def point(port, url="s3://cache"):
+        monkeypatch.setenv("AWS_ENDPOINT", f"http://127.0.0.1:{port}")
+        monkeypatch.setenv("SYKLI_S3_URL", url)
+        monkeypatch.setenv("SYKLI_S3_WRITE", "true")
+
+    return point
+
+
+@pytest.fixture(scope="session")
+def seaweed_port(tmp_path_factory):
+    needs("weed")
+    folder = tmp_path_factory.mktemp("seaweed")
+    names = [f"{part}.port" for part in ("master", "volume", "filer", "s3")]
+    with ExitStack() as stack:
+        ports = {
+            name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            for name in names + [f"{name}.grpc" for name in names]
+        }
+    flags = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-dir=."]
+    flags += ["-s3", "-s3.port.iceberg=0", "-filer.localSocket=filer", "-s3.localSocket=s3"]
+    flags += ["-master.volumeSizeLimitMB=100", "-master.peers=none", "-volume.minFreeSpace=0"]
+    flags += [f"-{name}={port}" for name, port in ports.items()]
+    keys = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy"}
+    with open(folder / "log", "wb") as log:
+        env = {"PATH": os.environ["PATH"], "HOME": str(folder), **keys}
+        server = subprocess.Popen(["weed", "server", *flags], cwd=folder, env=env, stderr=log)
+
+    def is_ready():
+        assert server.poll() is None, (folder / "log").read_text()
+        opener = build_opener(ProxyHandler({}))
+        with suppress(OSError):
+            opener.open(f"http://127.0.0.1:{ports['s3.port']}/healthz", timeout=5).close()
+            # Writing a file below it makes the bucket, and shows that a volume takes data.
+            probe = f"http://127.0.0.1:{ports['filer.port']}/buckets/cache/probe"
+            opener.open(Request(probe, bytes(5000), method="PUT"), timeout=30).close()
+            return True
+        return False
+
+    try:
+        wait_until(is_ready, 120)
+        yield ports["s3.port"]
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture
+def seaweed(seaweed_port, point_at, monkeypatch):
+    point_at(seaweed_port, f"s3://cache/{os.urandom(8).hex()}")
+    monkeypatch.setenv("SYKLI_S3_PATIENCE", "60")
+    return seaweed_port
+
+
+@pytest.fixture
+def folder(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("SYKLI_S3_URL", str(tmp_path / "shared é"))
+    monkeypatch.setenv("SYKLI_S3_WRITE", "true")
+    monkeypatch.setenv("SYKLI_S3_PATIENCE", "60")
+    return tmp_path / "shared é"
+
+
+@pytest.fixture
+def faulty_store(point_at):
+    """Starts a server that answers each request with `reply(method)`: a status and a body."""
+    requests, ended = [], threading.Event()
+
+    def start(reply):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                requests.append(self.command)
+                if (answer := reply(self.command)) is None:
+                    ended.wait()
+                    return
+                with suppress(OSError):
+                    self.send_response(answer[0])
+                    self.send_header("Content-Length", str(len(answer[1])))
+                    self.send_header("ETag", '"1"')
+                    self.end_headers()
+                    self.wfile.write(answer[1])
+
+            do_PUT = do_DELETE = do_POST = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 64
+
+        server = stack.enter_context(Server(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        stack.callback(server.shutdown)
+        point_at(server.server_port)
+        return requests
+
+    with ExitStack() as stack:
+        yield start
+        ended.set()
+
+
+@pytest.fixture
+def clone(project, tmp_path):
+    """Commits the project, and clones it at another path."""
+
+    def make(name="clone"):
+        project.commit()
+        project.git("clone", "--quiet", ".", str(tmp_path / name))
+        return ScratchProject(tmp_path / name)
+
+    return make
