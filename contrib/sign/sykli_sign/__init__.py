@@ -1,1 +1,36 @@
-"""Signs and checks receipts."""
+"""Signs receipts and shared results, and checks their signatures."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from sykli_core import Command, EntrySeal, Seal, Site, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+
+def _open(site: Site) -> Seal:
+    from .seal import KeySeal
+
+    return KeySeal(site)
+
+
+def _command(name: str) -> Callable[[], "click.Command"]:
+    def load() -> "click.Command":
+        from .commands import COMMANDS
+
+        return COMMANDS[name]
+
+    return load
+
+
+@hookimpl
+def sykli_entry_seals() -> Iterator[EntrySeal]:
+    yield EntrySeal("ed25519", _open)
+
+
+@hookimpl
+def sykli_commands() -> Iterator[Command]:
+    yield Command("keygen", "Make a key to sign with.", _command("keygen"))
+    yield Command("sign", "Sign a receipt.", _command("sign"))
+    yield Command("verify --trust", "Check a signed receipt.", _command("verify"))

@@ -1,0 +1,85 @@
+"""`sykli keygen`, `sykli sign` and `sykli verify --trust`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from sykli_core import Check, SykliError, Verdict, Verification, read_receipt, verify
+from sykli_core.cli import (
+    complete_tasks,
+    contract_option,
+    current_site,
+    exit_with_verdict,
+    json_option,
+    load_project,
+    print_json,
+    say,
+)
+
+from .envelopes import read_envelope, receipt_in, sign_receipt, signer_of
+from .keys import configured_signer, read_signer, read_trusted, write_new_key
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False))
+def keygen(file: str) -> None:
+    """Write a new private key to FILE and its public key to FILE.pub, and print the latter."""
+    root = None
+    with suppress(SykliError):  # There need be no repository.
+        root = current_site().root
+    if root and Path(file).resolve().is_relative_to(root):
+        message = f"{file} is in the repository, from where a private key could be committed"
+        raise SykliError("unsafe-key", message, "name a file outside it, such as ~/.ssh/sykli")
+    say(write_new_key(file))
+
+
+@click.command()
+@click.argument("receipt")
+@click.option("--key", metavar="FILE", help="The private key. Default: the `signing_key` setting.")
+def sign(receipt: str, key: str | None) -> None:
+    """Print RECEIPT as a signed in-toto statement in a DSSE envelope."""
+    signer = read_signer(key, os.curdir) if key else configured_signer(current_site())
+    if signer is None:
+        hint = "give --key FILE or set SYKLI_SIGNING_KEY; `sykli keygen` makes a key"
+        raise SykliError("no-key", "there is no key to sign with", hint)
+    print_json(sign_receipt(read_receipt(receipt), signer))
+
+
+@click.command()
+@click.argument("receipt")
+@click.option("--trust", required=True, metavar="KEYS", help="A file of public keys.")
+@contract_option
+@click.option(
+    "--task",
+    "tasks",
+    multiple=True,
+    metavar="TASK",
+    shell_complete=complete_tasks,
+    help="As for `sykli verify`.",
+)
+@json_option
+def verify_signed(
+    receipt: str, trust: str, contract: str | None, tasks: tuple[str, ...], as_json: bool
+) -> None:
+    """Check that one of KEYS signed RECEIPT, then verify it as `sykli verify` does.
+
+    A receipt that is unsigned, altered or signed by another key exits 2.
+    """
+    keys, envelope = read_trusted(trust), read_envelope(receipt)
+    if key := signer_of(envelope, keys):
+        found = verify(load_project(contract, check_lock=False), receipt_in(envelope), tasks)
+        signed = Check("signature", True, key.keyid, key.keyid)
+        exit_with_verdict(replace(found, checks=[signed, *found.checks]), as_json=as_json)
+    actual, hint = "none", "sign it with `sykli sign`"
+    if envelope.signatures:
+        actual, hint = "another", f"it was altered, or its signer's key is not in {trust}"
+    refusal = Check("signature", False, "one by a trusted key", actual, hint=hint)
+    exit_with_verdict(
+        Verification(verified=False, code=Verdict.INVALID, checks=[refusal]), as_json=as_json
+    )
+
+
+COMMANDS = {"keygen": keygen, "sign": sign, "verify": verify_signed}

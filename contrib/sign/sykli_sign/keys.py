@@ -1,0 +1,106 @@
+"""Ed25519 keys in OpenSSH's formats, so that those of `ssh-keygen` serve too."""
+
+import base64
+import hashlib
+import os
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_ssh_private_key,
+    load_ssh_public_key,
+)
+from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey
+
+from sykli_core import Site, SykliError, read_bytes
+
+_FILE_LIMIT = 1 << 20
+_MAKE_ONE = "make one with `sykli keygen FILE`"
+
+
+def write_new_key(path: str) -> str:
+    """Write a private key to `path` and its public key beside it, and return the latter."""
+    key = Ed25519PrivateKey.generate()
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+    public = _as_line(key.public_key())
+    files = {path: (private, 0o600), f"{path}.pub": (public + b"\n", 0o644)}
+    for name in filter(os.path.lexists, files):
+        raise SykliError("key-exists", f"{name} exists already", "choose another name")
+    os.makedirs(os.path.dirname(path) or ".", mode=0o700, exist_ok=True)
+    for name, (content, mode) in files.items():
+        with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content)
+    return public.decode()
+
+
+def read_trusted(path: str) -> list[Key]:
+    """The public keys in a file, one on each line. Lines that start with `#` are comments."""
+    hint = "write one `ssh-ed25519 ...` public key on each line, and save it as UTF-8"
+    try:
+        text = read_bytes(path, "keys", _FILE_LIMIT).decode("utf-8-sig")
+    except UnicodeError:
+        raise SykliError("invalid-keys", f"{path} is not UTF-8 text", hint) from None
+    keys = []
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        try:
+            key = load_ssh_public_key(line.encode()) if line.startswith("ssh-ed25519") else None
+        except (ValueError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, Ed25519PublicKey):
+            message = f"line {number} of {path} is not an Ed25519 public key"
+            raise SykliError("invalid-keys", message, hint)
+        keys.append(_named(key))
+    if not keys:
+        raise SykliError("invalid-keys", f"{path} holds no key", hint)
+    return keys
+
+
+def read_signer(source: str, folder: str) -> Signer:
+    """The private key in the file `source`; or in `source` itself, as CI passes a secret.
+
+    No message repeats `source`: a key that was mangled on its way would end up in a log.
+    """
+    try:
+        is_text = "-----BEGIN" in source
+        path = os.path.join(folder, os.path.expanduser(source))
+        data = source.encode() if is_text else read_bytes(path, "key", _FILE_LIMIT)
+        key = load_ssh_private_key(data, None)
+    except SykliError:
+        message = "the signing key is neither a readable file nor the text of a key"
+        raise SykliError("invalid-key", message, f"check its path, or {_MAKE_ONE}") from None
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        message = "the signing key is not a private Ed25519 OpenSSH key without a passphrase"
+        raise SykliError("invalid-key", message, _MAKE_ONE)
+    return CryptoSigner(key, _named(key.public_key()))
+
+
+def configured_signer(site: Site) -> Signer | None:
+    source = site.settings.core.signing_key
+    return read_signer(source, _settings_folder(site)) if source else None
+
+
+def configured_trust(site: Site) -> list[Key]:
+    path = os.path.expanduser(site.settings.core.trusted_keys)
+    return read_trusted(os.path.join(_settings_folder(site), path)) if path else []
+
+
+def _settings_folder(site: Site) -> str:
+    return os.path.dirname(site.settings.file) if site.settings.file else site.base
+
+
+def _as_line(key: Ed25519PublicKey) -> bytes:
+    return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+
+
+def _named(key: Ed25519PublicKey) -> SSlibKey:
+    """The key, with the fingerprint that `ssh-keygen -l` shows as its id."""
+    digest = hashlib.sha256(base64.b64decode(_as_line(key).split()[1])).digest()
+    return SSlibKey.from_crypto(key, f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}")

@@ -1,0 +1,103 @@
+"""Signatures on the entries of a shared cache, here the s3 plugin on a folder."""
+
+import io
+import shutil
+
+import pytest
+from msgspec.structs import replace
+
+from sykli_core import Site
+from sykli_core.engine.entries import pack_listing, read_result, write_entry
+from sykli_s3.compression import compress, decompress
+
+
+@pytest.fixture(autouse=True)
+def store(project, tmp_path, monkeypatch):
+    (tmp_path / "store").mkdir()
+    monkeypatch.setenv("SYKLI_S3_URL", str(tmp_path / "store"))
+    monkeypatch.setenv("SYKLI_S3_PATIENCE", "60")
+    return tmp_path / "store"
+
+
+def publish(project, key=""):
+    """Run and share, then forget everything, as a fresh clone would have."""
+    run = project.run(env={"SYKLI_S3_WRITE": "true", "SYKLI_SIGNING_KEY": str(key)})
+    assert (run.executed, run.stderr) == (["build"], "")
+    shutil.rmtree(project / ".sykli")
+    (project / "out").unlink()
+
+
+def trusting(keys, name):
+    return {"SYKLI_TRUSTED_KEYS": str(keys / f"{name}.pub")}
+
+
+def test_a_trusted_signature_admits_an_entry(built, keys):
+    built.write(".sykli.toml", "trusted_keys = 'keys.pub'")
+    built.write("keys.pub", (keys / "ours.pub").read_text())
+    publish(built, keys / "ours")
+    assert (built.run().cached, built.read("out")) == (["build"], "honest bytes")
+    assert built.sykli("cache", "check").code == 0
+
+
+def test_signed_entries_serve_those_who_ask_for_no_signature(built, keys):
+    publish(built, keys / "ours")
+    assert built.run(env={"SYKLI_DISABLE": "sign"}).cached == ["build"]
+
+
+@pytest.mark.parametrize("signer", ["", "theirs"])
+def test_unsigned_and_unknown_entries_are_refused(built, keys, signer):
+    publish(built, signer and keys / signer)
+    plan = built.sykli("plan", "--explain", "--json", env=trusting(keys, "ours")).json
+    assert plan["explanations"][0]["cache"] == {"status": "invalid", "code": "entry_untrusted"}
+    run = built.run(env=trusting(keys, "ours"))
+    assert run.why("build") == "no trusted key signed its shared result"
+    assert built.run(env=trusting(keys, "ours")).cached == ["build"]
+
+
+def test_a_signer_builds_on_nothing_unsigned(built, keys):
+    publish(built)
+    publish(built, keys / "ours")
+    assert built.run(env={"SYKLI_SIGNING_KEY": str(keys / "ours")}).cached == ["build"]
+
+
+def test_a_well_formed_entry_with_a_borrowed_signature_is_refused(built, keys, store):
+    publish(built, keys / "ours")
+    (stored,) = store.glob("v1/*")
+    digests, entry = Site(built.root).digests, b"".join(decompress([stored.read_bytes()]))
+    result = read_result(io.BytesIO(entry), stored.stem, digests)
+    result = replace(result, outputs=pack_listing({"out": digests.of(b"poison bytes")}))
+    (keys / "poison").write_bytes(b"poison bytes")
+    forged = write_entry(result, b"", [str(keys / "poison")], digests)
+    stored.write_bytes(b"".join(compress([*forged, entry.partition(b"honest bytes")[2]])))
+    # Only the signature can tell, and the copy that this run keeps must not launder it.
+    assert (built.run().cached, built.read("out")) == (["build"], "poison bytes")
+    run = built.run(env=trusting(keys, "ours"))
+    assert (run.executed, built.read("out")) == (["build"], "honest bytes")
+
+
+def test_local_copies_go_with_the_key_that_admitted_them(built, keys, store):
+    publish(built, keys / "theirs")
+    assert built.run(env=trusting(keys, "theirs")).cached == ["build"]
+    shutil.rmtree(store / "v1")
+    assert built.run(env=trusting(keys, "theirs")).cached == ["build"]
+    assert built.run(env=trusting(keys, "ours")).executed == ["build"]
+
+
+def test_nothing_unsigned_is_written_where_signatures_are_required(built, keys, store):
+    run = built.run(env=trusting(keys, "ours") | {"SYKLI_S3_WRITE": "true"})
+    assert (run.code, list(store.iterdir())) == (0, [])
+    assert "no key to sign with" in run.stderr
+
+
+def test_it_fails_closed(built, keys):
+    publish(built)
+    trust = trusting(keys, "ours")
+    for env, code in (
+        (trust | {"SYKLI_DISABLE": "sign"}, "missing-plugin"),
+        (trusting(keys, "absent"), "unreadable-keys"),
+    ):
+        run = built.run(env=env)
+        assert (run.code, run.json["code"], (built / "out").exists()) == (2, code, False)
+    assert built.run().cached == ["build"]
+    alone = trust | {"SYKLI_DISABLE": "sign", "SYKLI_CACHES": "local"}
+    assert built.run(env=alone).executed == ["build"]
