@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from .engine.planning import Plan as Plan, plan as plan
     from .engine.running import run as run
     from .engine.verifying import (
+        Check as Check,
         Verdict as Verdict,
         Verification as Verification,
         read_receipt as read_receipt,
@@ -121,7 +122,7 @@ _EXPORTS = {
     ".engine.logs": "task_log task_logs",
     ".engine.planning": "Plan plan",
     ".engine.running": "run",
-    ".engine.verifying": "Verdict Verification read_receipt verify",
+    ".engine.verifying": "Check Verdict Verification read_receipt verify",
     ".errors": "SykliError abridge counted suggest",
     ".files.patterns": "Patterns",
     ".hashing": "Digests",

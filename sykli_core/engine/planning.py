@@ -1,7 +1,8 @@
 """A plan: what a run would do, and why. Making one writes nothing."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
@@ -150,6 +151,17 @@ def _cover(checkout: Checkout, paths: list[str]) -> list[CoveredPath]:
     return covered
 
 
+def _waves(ordered: Iterable[Task]) -> Iterator[list[Task]]:
+    """Stretches of tasks of which none is after another."""
+    wave: dict[str, Task] = {}
+    for task in ordered:
+        if not wave.keys().isdisjoint(task.after):
+            yield list(wave.values())
+            wave = {}
+        wave[task.name] = task
+    yield list(wave.values())
+
+
 class Forecast:
     """Takes each task's decision as `run` would, for as far as that can be known beforehand."""
 
@@ -167,11 +179,20 @@ class Forecast:
             self.states = dict.fromkeys(names, (state, ()))
             return
         needed = graph.tasks.keys() if len(names) == len(graph.tasks) else graph.upstream(names)
-        for name in graph.order:
-            if name in needed:
-                require_contained(checkout.project, checkout.snapshot, graph.tasks[name])
-                self._identities[name] = ""
-                self.states[name] = self._state(graph.tasks[name])
+        for wave in _waves(graph.tasks[name] for name in graph.order if name in needed):
+            if checkout.store.is_shared:
+                checkout.store.prefetch(list(self._keys(wave)))
+            for task in wave:
+                require_contained(checkout.project, checkout.snapshot, task)
+                self._identities[task.name] = ""
+                self.states[task.name] = self._state(task)
+
+    def _keys(self, wave: list[Task]) -> Iterator[str]:
+        """The keys that these tasks will be looked up under."""
+        for task in wave:
+            if task.reuse and not (self._preview and task.tools) and not self._deferral(task):
+                with suppress(OSError, SykliError):
+                    yield fingerprint(self._checkout, task, self._identities).key
 
     def _state(self, task: Task) -> tuple[CacheState, tuple[Reason, ...]]:
         checkout, deferred = self._checkout, self._deferral(task)

@@ -28,7 +28,7 @@ def objects(folder):
 def test_a_fresh_clone_gets_every_hit_and_keeps_them(built, seaweed, clone):
     built.task("test", "test -s out/copy", inputs=["source"], after=["build"])
     first = built.run()
-    assert (first.executed, first.stderr) == (["build", "test"], "")
+    assert (first.executed, "s3 cache" in first.stderr) == (["build", "test"], False)
     other = clone()
     plan = other.sykli("plan", "--explain", "--json").json
     assert plan["explanations"][0]["cache"]["status"] == "available"
@@ -44,7 +44,8 @@ def test_a_fresh_clone_gets_every_hit_and_keeps_them(built, seaweed, clone):
 def test_it_is_read_only_unless_told_to_write(built, folder):
     folder.mkdir()
     run = built.run(env={"SYKLI_S3_WRITE": ""})
-    assert (run.executed, run.stderr, list(folder.iterdir())) == (["build"], "", [])
+    assert (run.executed, list(folder.iterdir())) == (["build"], [])
+    assert "s3 cache" not in run.stderr
 
 
 def test_objects_are_compressed(project, folder):

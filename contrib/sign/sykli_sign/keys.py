@@ -44,7 +44,7 @@ def read_trusted(path: str) -> list[Key]:
         text = read_bytes(path, "keys", _FILE_LIMIT).decode("utf-8-sig")
     except UnicodeError:
         raise SykliError("invalid-keys", f"{path} is not UTF-8 text", hint) from None
-    keys = []
+    keys: list[Key] = []
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line or line.startswith("#"):
             continue

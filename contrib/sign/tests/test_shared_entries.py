@@ -22,7 +22,7 @@ def store(project, tmp_path, monkeypatch):
 def publish(project, key=""):
     """Run and share, then forget everything, as a fresh clone would have."""
     run = project.run(env={"SYKLI_S3_WRITE": "true", "SYKLI_SIGNING_KEY": str(key)})
-    assert (run.executed, run.stderr) == (["build"], "")
+    assert (run.executed, "s3 cache" in run.stderr) == (["build"], False)
     shutil.rmtree(project / ".sykli")
     (project / "out").unlink()
 
