@@ -52,7 +52,10 @@ def seaweed_port(tmp_path_factory):
         opener = build_opener(ProxyHandler({}))
         with suppress(OSError):
             opener.open(f"http://127.0.0.1:{ports['s3.port']}/healthz", timeout=5).close()
-            # Writing a file below it makes the bucket, and shows that a volume takes data.
+            # Left to itself, a new master waits 15 s before it makes a volume.
+            grow = f"http://127.0.0.1:{ports['master.port']}/vol/grow?collection=cache&count=2"
+            opener.open(grow, timeout=30).close()
+            # Writing a file below it makes the bucket.
             probe = f"http://127.0.0.1:{ports['filer.port']}/buckets/cache/probe"
             opener.open(Request(probe, bytes(5000), method="PUT"), timeout=30).close()
             return True

@@ -49,6 +49,7 @@ def test_it_is_read_only_unless_told_to_write(built, folder):
 
 
 def test_objects_are_compressed(project, folder):
+    project.write(".gitignore", "out\n")
     project.task("zeros", "head -c 5000000 /dev/zero > out", outputs=["out"])
     project.run()
     assert [each.stat().st_size < 5000 for each in objects(folder)] == [True]
