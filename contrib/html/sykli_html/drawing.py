@@ -50,7 +50,7 @@ def draw_graph(graph: Graph, records: Mapping[str, TaskRecord]) -> Drawing:
             boxes[name] = Box(records[name], x, row * _ROW, width)
         x += width + _GAP
     edges = [_edge(boxes[each], boxes[name]) for name in boxes for each in graph.tasks[name].after]
-    height = max((box.y + box.height for box in boxes.values()), default=0)
+    height = max((box.y + _ROW for box in boxes.values()), default=0)
     return Drawing(list(boxes.values()), edges, max(x - _GAP, 0), height)
 
 
@@ -77,4 +77,10 @@ def _columns(graph: Graph, records: Mapping[str, TaskRecord]) -> list[list[str]]
 def _edge(start: Box, end: Box) -> str:
     left, right, bend = start.x + start.width, end.x, _GAP // 2
     top, bottom = start.y + start.height // 2, end.y + end.height // 2
-    return f"M{left} {top}C{left + bend} {top} {right - bend} {bottom} {right} {bottom}"
+    path = f"M{left} {top}"
+    if right - left > _GAP:
+        # It crosses other columns between two rows, so that it seems to touch none of their tasks.
+        lane = top + _ROW // 2
+        path += f"C{left + bend} {top} {left + bend} {lane} {left + _GAP} {lane}H{right - _GAP}"
+        top = lane
+    return f"{path}C{right - bend} {top} {right - bend} {bottom} {right} {bottom}"

@@ -2,76 +2,109 @@
 
 import threading
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
 
-from sykli_core import printable
-
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import ConsoleDimensions
     from rich.live import Live
+    from rich.text import Text
 
 #: A run that ends sooner never pays for importing rich.
 _DELAY_SECONDS = 0.3
-_ROWS = 12
-_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FRAME_SECONDS = 0.1
+_ROWS, _BAR = 12, 24
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
 class LiveStatus:
-    def __init__(self, stream: TextIO, total: int):
-        self._stream, self._total, self._finished = stream, total, 0
-        self._running: dict[str, tuple[float, str]] = {}
-        self._live: Live | None = None
-        self._lock = threading.Lock()
-        self._timer = threading.Timer(_DELAY_SECONDS, self._show)
-        self._timer.daemon = True
-        self._timer.start()
+    """Set its attributes from any thread; its own thread draws them."""
 
-    def update(
-        self, finished: int, *, started: str | None = None, why: str = "", ended: str = ""
-    ) -> None:
-        self._finished = finished
-        self._running.pop(ended, None)
-        if started is not None:
-            self._running[started] = time.monotonic(), why
+    def __init__(self, stream: TextIO, total: int):
+        self._stream, self._total, self._began = stream, total, time.monotonic()
+        self.finished = self.failed = 0
+        #: Each running task's name, to when it started and why.
+        self.running: dict[str, tuple[float, str]] = {}
+        #: The end of the latest failure, which is printed whole only when the run ends.
+        self.preview: Sequence[str] = ()
+        #: What waits for the next frame; None while nothing is drawn.
+        self._pending: list[str] | None = None
+        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_drawing, daemon=True)
+        self._thread.start()
 
     def print(self, text: str) -> None:
         """Write finished lines above the status."""
         with self._lock:
-            if self._live is None:
+            if self._pending is None:
                 self._stream.write(text)
                 self._stream.flush()
             else:
-                from rich.segment import Segment, Segments
-
-                self._live.console.print(Segments([Segment(text)]), crop=False)
+                self._pending.append(text)
 
     def stop(self) -> None:
-        self._timer.cancel()
-        self._timer.join()
-        if self._live:
-            self._live.stop()
+        self._stopping.set()
+        self._thread.join()
 
-    def _show(self) -> None:
+    def _keep_drawing(self) -> None:
+        if self._stopping.wait(_DELAY_SECONDS):
+            return
         from rich.console import Console
         from rich.live import Live
 
         with self._lock:
-            self._live = Live(
-                console=Console(file=self._stream),
-                get_renderable=self._render,
-                refresh_per_second=10,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            self._live.start(refresh=True)
+            self._pending = []
+        live = Live(
+            console=Console(file=self._stream),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        # The terminal may have gone, which the reporter's own next write will find.
+        with suppress(OSError), live:
+            self._draw(live)
+            while not self._stopping.wait(_FRAME_SECONDS):
+                self._draw(live)
+            self._draw(live)
 
-    def _render(self) -> "RenderableType":
+    def _draw(self, live: "Live") -> None:
+        from rich.segment import Segment, Segments
+
+        with self._lock:
+            text, self._pending = "".join(self._pending or ()), []
+        live.update(self._render(live.console.size), refresh=True)
+        if text:
+            live.console.print(Segments([Segment(text)]), crop=False)
+
+    def _render(self, size: "ConsoleDimensions") -> "Text":
         from rich.text import Text
 
-        now, text = time.monotonic(), Text(no_wrap=True, overflow="ellipsis")
-        frame = _FRAMES[int(now * 10) % len(_FRAMES)]
-        for name, (since, why) in list(self._running.items())[:_ROWS]:
-            text.append(f"{frame} ", "cyan").append(printable(name))
-            text.append(f"  {now - since:.0f} s  {why}\n", "dim")
-        return text.append(f"{self._finished} of {self._total} done", "dim")
+        now, running = time.monotonic(), list(self.running.copy().items())
+        is_unicode = (self._stream.encoding or "").lower().startswith("utf")
+        spinner, stroke = (_SPINNER, "━") if is_unicode else ("-\\|/", "=")
+        text = Text(no_wrap=True, overflow="ellipsis" if is_unicode else "crop")
+        # What scrolls off the top of the window cannot be erased.
+        room = max(size.height - 2, 0)
+        shown = running[: min(_ROWS, room)]
+        if len(shown) + len(self.preview) <= room:
+            text.append("".join(f"{line}\n" for line in self.preview), "red")
+        column = min(max((len(name) for name, _ in shown), default=0), size.width // 2)
+        for name, (since, why) in shown:
+            text.append(f"{spinner[int(now / _FRAME_SECONDS) % len(spinner)]} ", "cyan")
+            text.append(f"{name:{column}}").append(f" {_clock(now - since):>5}  {why}\n", "dim")
+        length = min(_BAR, size.width // 4)
+        filled = length * self.finished // self._total
+        text.append(stroke * filled, "red" if self.failed else "green")
+        text.append(("─" if is_unicode else "-") * (length - filled), "dim")
+        text.append(f" {self.finished} of {self._total}")
+        if self.failed:
+            text.append(f", {self.failed} failed", "red")
+        if hidden := len(running) - len(shown):
+            text.append(f", {hidden} more running")
+        return text.append(f"  {_clock(now - self._began)}", "dim")
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"

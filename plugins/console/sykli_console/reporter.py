@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TextIO
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -15,26 +15,31 @@ from sykli_core import (
     RunResult,
     Task,
     TaskRecord,
-    abridge,
-    counted,
     defused,
+    format_duration,
     plain_text,
     printable,
 )
 
+from .summary import summary, why
+
 if TYPE_CHECKING:
     from .live import LiveStatus
 
-_COLOURS = {
-    "passed": "green",
-    "cached": "blue",
-    "blocked": "yellow",
-    "failed": "red",
-    "errored": "red",
+_TONES: dict[str, dict[str, Any]] = {
+    "passed": {"fg": "green"},
+    "cached": {"fg": "blue"},
+    "blocked": {"fg": "yellow"},
+    "failed": {"fg": "red"},
+    "errored": {"fg": "red"},
+    "good": {"fg": "green", "bold": True},
+    "bad": {"fg": "red", "bold": True},
+    "warning": {"fg": "yellow"},
+    "quiet": {"dim": True},
 }
-#: On a terminal, hits are listed one by one only in a run this small.
-_LISTED_HITS = 20
-_SUMMARY_ROWS = 10
+#: On a terminal, a larger run lists only the tasks that fail, print something or take long.
+_SMALL_RUN, _LONG_MS = 20, 1000
+_PREVIEW_LINES, _PREVIEW_BYTES = 5, 4096
 
 
 class ConsoleReporter(Reporter):
@@ -43,8 +48,9 @@ class ConsoleReporter(Reporter):
         self._is_terminal = self._out.isatty() and os.environ.get("TERM") != "dumb"
         self._has_colour = self._is_terminal and not os.environ.get("NO_COLOR")
         self._live: LiveStatus | None = None
-        self._total = self._finished = 0
+        self._total = self._finished = self._failed = 0
         self._unwritten: list[str] = []
+        self._has_written = False
         self._failures: list[tuple[TaskRecord, bytes]] = []
 
     def run_started(self, project: Project, tasks: Sequence[Task]) -> None:
@@ -52,53 +58,48 @@ class ConsoleReporter(Reporter):
 
     def task_started(self, task: Task, reasons: Sequence[Reason]) -> None:
         if not self._is_terminal:
-            self._write(
-                [
-                    self._line("running", task.name),
-                    *(f"  why: {each.message}" for each in reasons[:5]),
-                ]
-            )
+            causes = (f"  why: {each.message}" for each in reasons[:5])
+            self._write([f"running: {printable(task.name)}", *causes])
             return
         self._write([])
         if self._live is None:
             from .live import LiveStatus
 
             self._live = LiveStatus(self._out, self._total)
-        self._live.update(self._finished, started=task.name, why=_why(reasons))
+        self._live.running[printable(task.name)] = time.monotonic(), why(reasons)
+        self._live.finished, self._live.failed = self._finished, self._failed
 
     def task_finished(self, record: TaskRecord, log: bytes) -> None:
+        is_failure = record.outcome in ("failed", "errored")
         self._finished += 1
+        self._failed += is_failure
         if self._live:
-            self._live.update(self._finished, ended=record.name)
-        line = self._line(record.outcome, record.name)
-        if record.outcome == "cached":
-            # Written with the next event: a thousand hits cost one write.
-            if not self._is_terminal or self._total <= _LISTED_HITS:
-                self._unwritten.append(line)
+            self._live.running.pop(printable(record.name), None)
+            self._live.finished, self._live.failed = self._finished, self._failed
+        if is_failure:
+            self._fail(record, log)
             return
-        if self._is_terminal and record.started_at_ms:
-            line += self._styled(f"  {_duration(record.duration_ms)}", dim=True)
-        if record.outcome in ("failed", "errored"):
-            self._failures.append((record, log))
-            self._write([line], sys.stderr)
+        details = [*self._quoted(log), *self._not_stored(record)]
+        is_large = self._is_terminal and self._total > _SMALL_RUN
+        if is_large and not details and record.duration_ms < _LONG_MS:
             return
-        lines = [line, *_quoted(log)]
-        if record.not_stored and record.not_stored.code != "no_store":
-            lines.append(self._styled(f"  not stored: {record.not_stored.message}", fg="yellow"))
-            lines += [f"  hint: {record.not_stored.hint}"] if record.not_stored.hint else []
-        self._write(lines)
+        self._unwritten += [self._line(record), *details]
+        # Hits wait for the next event, so that a thousand of them cost one write.
+        if record.outcome != "cached" or self._live:
+            self._write([])
 
     def notice(self, message: str) -> None:
-        self._write([self._styled(f"note: {message}", fg="yellow")], sys.stderr)
+        self._write([self._styled(f"note: {message}", "warning")], sys.stderr)
 
     def run_finished(self, result: RunResult) -> None:
         self.close()
-        for record, log in self._failures:
-            title = self._styled(
-                f"--- {printable(record.name)}: {record.error}", fg="red", bold=True
-            )
-            self._write(["", title, *_quoted(log)], sys.stderr)
-        self._write(["", *self._summary(result)])
+        # Under --fail-fast the one real failure is what the eye should end on.
+        for record, log in sorted(self._failures, key=lambda each: not _was_stopped(each[0])):
+            title = f"--- {printable(record.name)}: {record.error}"
+            tone = "warning" if _was_stopped(record) else "bad"
+            self._write(["", self._styled(title, tone), *self._quoted(log)], sys.stderr)
+        lines = [self._styled(line, tone) for tone, line in summary(result)]
+        self._write(["", *lines] if self._has_written else lines)
 
     def close(self) -> None:
         if self._live:
@@ -106,43 +107,42 @@ class ConsoleReporter(Reporter):
             self._live = None
         self._write([])
 
-    def _summary(self, result: RunResult) -> Iterable[str]:
-        receipt = result.receipt
-        by_reason: dict[str, list[str]] = {}
-        hints: dict[str, None] = {}
-        for record in receipt.tasks:
-            if record.reasons:
-                by_reason.setdefault(_why(record.reasons), []).append(printable(record.name))
-                hints |= {f"{r.subject}: {r.hint}": None for r in record.reasons[:1] if r.hint}
-        for why, names in list(by_reason.items())[:_SUMMARY_ROWS]:
-            yield f"ran {abridge(names)}: {why}"
-        if rest := sum(map(len, list(by_reason.values())[_SUMMARY_ROWS:])):
-            yield f"ran {counted(rest, 'more task')}; the receipt says why"
-        for hint in list(hints)[:3]:
-            yield self._styled(f"hint: {hint}", dim=True)
-        if changed := receipt.subject.changed_during_run:
-            files = printable(abridge(changed))
-            yield self._styled(
-                f"{files} changed during the run, so its receipt will not verify", fg="yellow"
-            )
-        outcomes = Counter[str](record.outcome for record in receipt.tasks)
-        counts = (
-            ", ".join(f"{outcomes[each]} {each}" for each in _COLOURS if outcomes[each])
-            or "nothing to run"
+    def _fail(self, record: TaskRecord, log: bytes) -> None:
+        self._write([self._line(record)], sys.stderr)
+        if log or not _was_stopped(record):
+            self._failures.append((record, log))
+        if self._live and not _was_stopped(record):
+            end = plain_text(log[-_PREVIEW_BYTES:]).rstrip().splitlines()[-_PREVIEW_LINES:]
+            title = f"--- {printable(record.name)}: {record.error}"
+            self._live.preview = [title, *(f"  | {line.expandtabs()}" for line in end)]
+
+    def _line(self, record: TaskRecord) -> str:
+        word, name = record.outcome, printable(record.name)
+        if not self._is_terminal:
+            return f"{word}: {name}"
+        remark = record.error or ""
+        if record.source == "task" and record.started_at_ms and not _was_stopped(record):
+            remark = format_duration(record.duration_ms)
+        return f"{self._styled(f'{word}:'.ljust(8), word)} {name}" + (
+            self._styled(f"  {remark}", "quiet") if remark else ""
         )
-        saved = sum(record.saved_ms or 0 for record in receipt.tasks)
-        saving = f"; reuse saved {_duration(saved)}" if saved else ""
-        total = counted(len(receipt.tasks), "task")
-        line = f"{total}: {counts} in {_duration(receipt.duration_ms)}{saving}"
-        yield self._styled(line, fg="green" if result.ok else "red", bold=True)
 
-    def _line(self, word: str, name: str) -> str:
-        return f"{self._styled(f'{word}:', fg=_COLOURS.get(word))} {printable(name)}"
+    def _not_stored(self, record: TaskRecord) -> list[str]:
+        reason = record.not_stored
+        if not reason or reason.code == "no_store":
+            return []
+        line = self._styled(f"  not stored: {reason.message}", "warning")
+        return [line, f"  hint: {reason.hint}"] if reason.hint else [line]
 
-    def _styled(
-        self, text: str, fg: str | None = None, bold: bool | None = None, dim: bool | None = None
-    ) -> str:
-        return click.style(text, fg=fg, bold=bold, dim=dim) if self._has_colour else text
+    def _quoted(self, log: bytes) -> list[str]:
+        """A task's output behind a margin, so that no line of it can pass for one of sykli's."""
+        if not (text := plain_text(log).rstrip("\n") if log else ""):
+            return []
+        margin = self._styled("  | ", "quiet")
+        return [margin + text.replace("\n", f"\n{margin}")]
+
+    def _styled(self, text: str, tone: str) -> str:
+        return click.style(text, **_TONES[tone]) if tone and self._has_colour else text
 
     def _write(self, lines: list[str], stream: TextIO | None = None) -> None:
         earlier, self._unwritten = self._unwritten, []
@@ -152,6 +152,7 @@ class ConsoleReporter(Reporter):
         for batch, target in batches:
             if not batch:
                 continue
+            self._has_written = True
             text = defused("\n".join(batch) + "\n")
             if self._live and target.isatty():
                 self._live.print(text)
@@ -159,19 +160,5 @@ class ConsoleReporter(Reporter):
                 click.echo(text, target, nl=False)
 
 
-def _quoted(log: bytes) -> list[str]:
-    """A task's output behind a margin, so that no line of it can pass for one of sykli's."""
-    text = plain_text(log).rstrip("\n") if log else ""
-    return ["  | " + text.replace("\n", "\n  | ")] if text else []
-
-
-def _why(reasons: Sequence[Reason]) -> str:
-    shown = [reason.message for reason in reasons[:3]]
-    return ", ".join(shown) + (", and more" if len(reasons) > 3 else "")
-
-
-def _duration(milliseconds: int) -> str:
-    if milliseconds < 1000:
-        return f"{milliseconds} ms"
-    minutes, seconds = divmod(milliseconds / 1000, 60)
-    return f"{minutes:.0f} min {int(seconds)} s" if minutes else f"{seconds:.1f} s"
+def _was_stopped(record: TaskRecord) -> bool:
+    return record.failure_class == "interrupted"

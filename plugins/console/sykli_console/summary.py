@@ -1,0 +1,58 @@
+"""The last lines of a run: what ran and why, what was reused, and the time saved."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sykli_core import Reason, RunResult, abridge, counted, format_duration, printable
+
+_OUTCOMES = ("passed", "cached", "blocked", "failed", "errored")
+_ROWS, _HINTS, _REASONS = 10, 3, 3
+
+
+def summary(result: RunResult) -> Iterator[tuple[str, str]]:
+    """Each line after its tone."""
+    receipt = result.receipt
+    yield from _what_ran(result)
+    if hits := result.named("cached"):
+        yield "", f"reused {printable(abridge(hits))}: same inputs as an earlier pass"
+    if changed := receipt.subject.changed_during_run:
+        files = printable(abridge(changed))
+        yield "warning", f"{files} changed during the run, so its receipt will not verify"
+    outcomes = Counter[str](record.outcome for record in receipt.tasks)
+    counts = ", ".join(f"{outcomes[each]} {each}" for each in _OUTCOMES if outcomes[each])
+    line = f"{counted(len(receipt.tasks), 'task')}: {counts or 'nothing to run'}"
+    line += f" in {format_duration(receipt.duration_ms)}"
+    if saved := sum(record.saved_ms or 0 for record in receipt.tasks):
+        line += f"; reuse saved {format_duration(saved)}"
+    if any(record.failure_class in ("interrupted", "cancelled") for record in receipt.tasks):
+        line += "; stopped early"
+    yield "good" if result.ok else "bad", line
+
+
+def why(reasons: Sequence[Reason]) -> str:
+    shown = [reason.message for reason in reasons[:_REASONS]]
+    return ", ".join(shown) + (", and more" if len(reasons) > _REASONS else "")
+
+
+def _what_ran(result: RunResult) -> Iterator[tuple[str, str]]:
+    by_reason: dict[str, list[str]] = {}
+    hints: dict[str, None] = {}
+    following = []
+    for record in result.receipt.tasks:
+        # One edit can run hundreds of tasks, each for the one before it. They share a line.
+        if own := [reason for reason in record.reasons if reason.code != "dependency_changed"]:
+            by_reason.setdefault(why(own), []).append(record.name)
+            hints |= {f"{each.subject}: {each.hint}": None for each in own[:1] if each.hint}
+        elif record.reasons:
+            following.append(record)
+    rows = list(by_reason.items())
+    for cause, names in rows[:_ROWS]:
+        yield "", f"ran {printable(abridge(names))}: {cause}"
+    if rest := sum(len(names) for _, names in rows[_ROWS:]):
+        yield "", f"ran {counted(rest, 'more task')}; the receipt says why"
+    if following:
+        causes = {why(record.reasons) for record in following}
+        cause = causes.pop() if len(causes) == 1 else "the results of tasks before them changed"
+        yield "", f"ran {printable(abridge([record.name for record in following]))}: {cause}"
+    for hint in list(hints)[:_HINTS]:
+        yield "quiet", f"hint: {hint}"
