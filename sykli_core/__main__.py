@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -12,6 +13,9 @@ def main() -> None:
     from .cli import CANNOT_EVALUATE
     from .cli.main import dispatch
 
+    # Names and output may hold what the locale's encoding cannot, as in a pipe on Windows.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     code = dispatch(sys.argv[1:])
     atexit._run_exitfuncs()
     try:

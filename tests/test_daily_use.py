@@ -44,6 +44,13 @@ def test_base_counts_deletions_and_dependants(branch):
     assert list(branch.run("--base", "main").tasks) == ["lib", "app", "other"]
 
 
+def test_verify_names_what_later_commits_changed(branch):
+    run = branch.run()
+    branch.write("app/x", "2")
+    branch.commit()
+    assert branch.verify(run, "--json").json["checks"][-1]["differences"] == ["app/x"]
+
+
 def test_base_with_nothing_affected_passes_and_proves_nothing(branch):
     run = branch.run("--base", "main")
     assert (run.code, run.tasks) == (0, {})
@@ -92,6 +99,11 @@ def test_arguments_are_never_run_or_dropped(project, command):
     assert not (project / "ran").exists()
 
 
+def test_quoted_punctuation_is_no_obstacle_to_arguments(project):
+    project.task("test", "# it's a note\necho 'a #b' $# \\;")
+    assert project.run("test", "--", "c").tasks["test"]["stdout"] == "a #b 0 ; c\n"
+
+
 def test_arguments_need_a_task(project):
     project.task("test", "true")
     assert project.run("--", "x").json["code"] == "usage"
@@ -133,6 +145,8 @@ def test_bash_completes_commands_options_and_tasks(project):
         "sykli log web:t\t": "<log><web:test>",
         "sykli run we\tb\tl\t": "<run><web:build><lint>",
         "sykli verify r --task tw\t": "<verify><r><--task><two words>",
+        "sykli plan 'tw\t": "<plan><two words>",
+        "sykli verify sy\t": "<verify><sykli.json>",
         "sykli graph z\t": "<graph><z$(touch ran)>",
     }
     assert typed(project, *expected) == list(expected.values())

@@ -1,5 +1,6 @@
 """The command line: finds the command, runs it, and reports expected failures."""
 
+import os
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
@@ -102,6 +103,12 @@ def sykli() -> None:
 
 def dispatch(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
+    if os.environ.get("_SYKLI_COMPLETE"):
+        from click.shell_completion import add_completion_class
+
+        from .completion import Bash
+
+        add_completion_class(Bash)
     as_json = "--json" in _before_separator(arguments)
     try:
         try:

@@ -1,10 +1,13 @@
 """The `sykli-contract.v1` document."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
+
+from ..errors import SykliError
 
 SCHEMA: Literal["sykli-contract.v1"] = "sykli-contract.v1"
 #: Files that people read and tools seldom do.
@@ -14,6 +17,7 @@ PROSE = (
     "docs",
     ".github",
 )
+_QUOTED_OR_COMMENT = r"""\\[\s\S]|'[^']*'|"(?:\\[\s\S]|[^"\\])*"|(?<![^\s;&])(#.*)"""
 
 
 class Task(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -51,6 +55,12 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         import shlex
 
         *first, last = self.commands
+        # After these, the shell would drop the words or run them as a command of their own.
+        bare = re.sub(_QUOTED_OR_COMMENT, lambda found: "#" if found[1] else "x", last.rstrip())
+        if re.search(r"(?:[;&]|[\s;&]#)\Z|<<.*\n", bare):
+            message = f"the command of '{self.name}' does not end where arguments can be added"
+            hint = "it must not end in a comment, `;`, `&` or a here-document"
+            raise SykliError("usage", message, hint)
         return replace(self, run=(*first, f"{last.rstrip()} {shlex.join(arguments)}"), reuse=False)
 
 

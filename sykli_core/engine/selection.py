@@ -42,7 +42,9 @@ def changed_since(checkout: Checkout, base: str, *, merge_base: bool) -> tuple[s
     if commit != git.head_commit and git.head_commit:
         from ..files.trees import HeadTree
 
-        paths.update(git.paths("diff-tree", "-rz", "--name-only", "--no-renames", commit, "HEAD"))
+        paths.update(
+            git.paths("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD")
+        )
         then = HeadTree(git, git.output("rev-parse", f"{commit}^{{tree}}").decode().strip(), paths)
         paths -= {
             path for path, entry in trees[""].uncommitted.items() if then.entry(path) == entry

@@ -186,7 +186,8 @@ def _check_tree(checkout: Checkout, receipt: Receipt) -> Check:
         if old_head != git.head_tree and git.head_tree:
             moved = (
                 "diff-tree",
-                "-rz",
+                "-r",
+                "-z",
                 "--name-only",
                 "--end-of-options",
                 old_head or "",
