@@ -1,1 +1,24 @@
 """A Makefile's check targets."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sykli_core import Detector, hookimpl
+
+if TYPE_CHECKING:
+    from sykli_core import Ecosystem
+
+#: In the order that make tries them.
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+
+
+def _ecosystem() -> "Ecosystem":
+    from .ecosystem import Make
+
+    return Make()
+
+
+@hookimpl
+def sykli_detectors() -> Iterator[Detector]:
+    # Last, so that it can leave out the targets that only wrap another ecosystem's checks.
+    yield Detector("make", MAKEFILES, _ecosystem, order=900)

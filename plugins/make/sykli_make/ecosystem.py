@@ -1,0 +1,121 @@
+"""Proposes a task for each check target of the Makefile."""
+
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+
+from sykli_core import Ecosystem, Layout, Proposal, Task, abridge
+
+from . import MAKEFILES
+from .makefile import Makefile
+
+_CHECK = re.compile(
+    r"check|tests?|lint|vet|type[-_]?check|(fmt|format)[-_]?check|check[-_]?(fmt|format)"
+)
+_SOURCES = ("**", "!{*.md,*.rst,LICENSE*,docs,.github,sykli.{json,lock}}", "!**/README*")
+_PLAIN_PATH = re.compile(r"\w[\w./-]*")
+_PROGRAM = re.compile(r"\w[\w.+-]*")
+#: Programs that do not decide a result, or that every system has.
+_MUNDANE = re.compile(
+    r"echo|printf|cd|true|false|test|exit|set|export|mkdir|rm|cp|mv|cat|touch|make|sh|env"
+)
+#: Words before the program that matters, and after it those that do not change what it checks.
+_LAUNCHERS = re.compile(r"uv|poetry|run|npx|python[\d.]*|-m")
+_HARMLESS = re.compile(r"-v+|-q|--verbose|--quiet|--all|--workspace|--|\.|\./\.\.\.|(src|tests?)/?")
+#: These are often shims or drivers, whose bytes do not tell the version.
+_VERSIONS = {
+    **{
+        name: f"{name} --version"
+        for name in ("cc", "gcc", "clang", "c++", "g++", "clang++", "node")
+    },
+    **{name: f"{name} -VV" for name in ("python", "python3")},
+    "cargo": "rustc -vV",
+    "go": "go version",
+}
+_COMPILERS = {".c": "cc", ".cc": "g++", ".cpp": "g++"}
+_COMPILER_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "LDLIBS")
+
+
+class Make(Ecosystem):
+    protected = (f"**/{{{','.join(MAKEFILES)},*.mk}}", "**/{test,tests}")
+
+    def propose(self, layout: Layout) -> Proposal:
+        name = next((each for each in MAKEFILES if each in layout.files), None)
+        if name is None:
+            return Proposal()
+        makefile = Makefile(layout.folder, name, layout.files)
+        checks = _check_targets(makefile)
+        covered = [target for target in checks if _is_covered(makefile, target, layout.proposed)]
+        targets = [target for target in checks if target not in covered]
+        products = list(_products(makefile, layout))
+        tasks = [_task(makefile, target, layout, products, len(targets) > 1) for target in targets]
+        wrappers = abridge([f"`make {target}`" for target in covered])
+        notes = [f"left out {wrappers}: other tasks run the same checks"] if covered else []
+        return Proposal(tasks, notes, products)
+
+
+def _check_targets(makefile: Makefile) -> list[str]:
+    """Each check once: a target that only lists checks gives way to them, else they to it."""
+    checks = [name for name in makefile.rules if _CHECK.fullmatch(name)]
+    working = [
+        name
+        for name in checks
+        if (rule := makefile.rules[name]).recipe or not set(rule.prerequisites) <= set(checks)
+    ]
+    needed = {each for name in working for each in makefile.reach(name)[1:]}
+    return [name for name in working if name not in needed]
+
+
+def _is_covered(makefile: Makefile, target: str, proposed: Sequence[Task]) -> bool:
+    others = [set(command.split()) for task in proposed for command in task.commands]
+    commands = [words for words in makefile.commands(target) if words[0] not in ("echo", "printf")]
+    essences = (
+        {word for word in words if not (_LAUNCHERS.fullmatch(word) or _HARMLESS.fullmatch(word))}
+        for words in commands
+    )
+    return bool(commands) and all(any(words <= other for other in others) for words in essences)
+
+
+def _products(makefile: Makefile, layout: Layout) -> Iterator[str]:
+    """What the rules make. A task is not spoilt by these appearing while it runs."""
+    if _compilers(layout):
+        yield "**/*.{o,d}" if makefile.is_partial else "**/*.o"
+    needed = {name for rule in makefile.rules.values() for name in rule.prerequisites}
+    for name, rule in makefile.rules.items():
+        is_file = name in needed and name not in makefile.phony and not _CHECK.fullmatch(name)
+        is_made = rule.recipe or any(each.endswith(".o") for each in rule.prerequisites)
+        if is_file and is_made and _PLAIN_PATH.fullmatch(name) and not name.endswith(".o"):
+            yield name
+
+
+def _task(
+    makefile: Makefile, target: str, layout: Layout, products: Sequence[str], has_rivals: bool
+) -> Task:
+    programs = {words[0] for words in makefile.commands(target)}
+    # make takes changed bytes with an old mtime for unchanged, so it must not skip any rule.
+    goes_by_time = (
+        makefile.is_partial or "make" in programs or not makefile.phony >= {*makefile.reach(target)}
+    )
+    compilers = _compilers(layout) if goes_by_time else set()
+    return Task(
+        target,
+        f"make -B {target}" if goes_by_time else f"make {target}",
+        inputs=(*_SOURCES, *(f"!{product}" for product in products)),
+        tools=tuple(_tools(programs | compilers)),
+        inherit=_COMPILER_VARIABLES if compilers else (),
+        exclusive=("make",) if has_rivals and goes_by_time else (),
+    )
+
+
+def _compilers(layout: Layout) -> set[str]:
+    return {name for end, name in _COMPILERS.items() if any(p.endswith(end) for p in layout.files)}
+
+
+def _tools(programs: set[str]) -> Iterator[str]:
+    """The key sees only `make` by itself, and not what the recipes call."""
+    named = (name for name in sorted(programs) if _PROGRAM.fullmatch(name))
+    found = [name for name in named if not _MUNDANE.fullmatch(name) and shutil.which(name)]
+    yield "make --version"
+    yield from (_VERSIONS[name] for name in found if name in _VERSIONS)
+    if others := [name for name in found if name not in _VERSIONS]:
+        yield f'for p in {" ".join(others)}; do cksum < "$(command -v $p)"; done'

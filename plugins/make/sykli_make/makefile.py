@@ -1,0 +1,107 @@
+"""Reads a Makefile's rules as text. Asking make would run its `$(shell ...)`, even under -n."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+
+from sykli_core import Patterns, SykliError, read_bytes
+
+_ASSIGNMENT = re.compile(r"(?:(?:export|override)\s+)*([\w.-]+)\s*([+?!]|:{1,3})?=\s*(.*)")
+_RULE = re.compile(r"([^:=]+?)&?::?(?![:=])([^;]*)(?:;(.*))?")
+_INCLUDE = re.compile(r"[-s]?include\s+(.*)")
+_DEFINE = re.compile(r"(?:(?:export|override)\s+)*define\b")
+_CONDITIONAL = re.compile(r"(ifn?eq|ifn?def|else|endif)\b")
+_REFERENCE = re.compile(r"\$[({]([\w.-]+)[)}]")
+_BUILT_IN = {"MAKE": "make", "CC": "cc", "CXX": "g++", "RM": "rm -f"}
+#: Variables may refer to each other without end; past these limits a text stays as it is.
+_DEPTH_LIMIT, _LENGTH_LIMIT = 5, 4096
+
+
+class Rule(Struct):
+    prerequisites: list[str] = []
+    recipe: list[str] = []
+
+
+class Makefile:
+    """Both branches of a conditional count, and what only make could work out stays unexpanded."""
+
+    def __init__(self, folder: str, name: str, files: Collection[str]):
+        self._folder, self._files = folder, files
+        self._variables = dict(_BUILT_IN)
+        self.rules: dict[str, Rule] = {}
+        #: Whether it includes a file that could not be read, and so may have more rules.
+        self.is_partial = False
+        self._names = [name]
+        for each in self._names:
+            self._read(each)
+        self.phony = set(self.rules.pop(".PHONY", Rule()).prerequisites)
+
+    def reach(self, target: str) -> list[str]:
+        """`target` and all that it needs."""
+        found, seen = [target], {target}
+        for name in found:
+            for needed in self.rules.get(name, Rule()).prerequisites:
+                if needed not in seen:
+                    seen.add(needed)
+                    found.append(needed)
+        return found
+
+    def commands(self, target: str) -> Iterator[list[str]]:
+        """The words of each simple command that making `target` runs."""
+        for name in self.reach(target):
+            for line in self.rules.get(name, Rule()).recipe:
+                text = re.sub(r"\"[^\"]*\"|'[^']*'|(^|\s)#.*", " ", self._expand(line))
+                parts = (part.split() for part in re.split(r"&&|[;|]", text.lstrip("@+- \t")))
+                yield from filter(None, parts)
+
+    def _read(self, name: str) -> None:
+        data = read_bytes(os.path.join(self._folder, name), "makefile")
+        if b"\0" in data:
+            message = f"{name} holds NUL bytes, as UTF-16 does, and make cannot read that"
+            raise SykliError("invalid-makefile", message, "save it as UTF-8")
+        text = re.sub(r"\\\r?\n", " ", data.decode("utf-8-sig", errors="replace"))
+        current: list[Rule] = []
+        definitions = 0
+        for raw in text.splitlines():
+            line = raw.partition("#")[0].strip()
+            if definitions or (not raw.startswith("\t") and _DEFINE.match(line)):
+                definitions += bool(_DEFINE.match(line)) - (line == "endef")
+            elif raw.startswith("\t") and current:
+                for rule in current:
+                    rule.recipe.append(raw.strip())
+            elif line and not _CONDITIONAL.match(line):
+                current = self._take(line)
+
+    def _take(self, line: str) -> list[Rule]:
+        """Take in one statement. Returns the rules that a recipe after it belongs to."""
+        if found := _ASSIGNMENT.fullmatch(line):
+            name, kind, value = found.groups()
+            before = self._variables.get(name, "") if kind == "+" else ""
+            self._variables[name] = "$(shell)" if kind == "!" else f"{before} {value}".strip()
+        elif found := _INCLUDE.fullmatch(line):
+            for pattern in self._expand(found[1]).split():
+                names = list(filter(Patterns([pattern]).matches, self._files))
+                self._names += (name for name in names if name not in self._names)
+                self.is_partial |= not names
+        elif found := _RULE.fullmatch(self._expand(line)):
+            targets, needs, recipe = found.groups()
+            if _ASSIGNMENT.fullmatch(needs.strip()):  # A variable for these targets alone.
+                return []
+            rules = [self.rules.setdefault(target, Rule()) for target in targets.split()]
+            for rule in rules:
+                rule.prerequisites += needs.replace("|", " ").split()
+                rule.recipe += [recipe.strip()] if recipe else []
+            return rules
+        return []
+
+    def _expand(self, text: str) -> str:
+        def value(reference: re.Match[str]) -> str:
+            known = self._variables.get(reference[1], reference[0])
+            return known if len(known) < _LENGTH_LIMIT else reference[0]
+
+        for _ in range(_DEPTH_LIMIT):
+            if "$" in text and len(text) < _LENGTH_LIMIT:
+                text = _REFERENCE.sub(value, text)
+        return text
