@@ -56,7 +56,7 @@ def _inputs(wanted: list[Module], modules: list[Module]) -> Iterator[str]:
         yield from ("**/pom.xml", "!**/target/**", "?{.mvn,mvnw}")
     for folder in sorted(each.folder for each in wanted if each.has_code):
         start = "" if folder == top else f"{_relative(folder, top)}/"
-        yield from (f"{start}**", f"!{start}{_NOT_CODE}")
+        yield from (f"{start}**", f"!{start}{{target,*.md}}" if start else f"!{_NOT_CODE}")
         inner = [each.folder for each in modules if _is_below(each.folder, folder)]
         for path in (_relative(each, top) for each in inner):
             yield from (f"!{path}", f"{path}/pom.xml")

@@ -23,6 +23,7 @@ def write_modules(project):
         "<maven.compiler.target>8</maven.compiler.target></properties>"
         f"<dependencyManagement>{core.replace('core', 'app')}</dependencyManagement>"
     )
+    project.write(".gitignore", "target/\n")
     project.write("pom.xml", pom("all", settings, parent=False))
     project.write("core/pom.xml", pom("core").encode("utf-16"))
     project.write("app/pom.xml", pom("app", core))
