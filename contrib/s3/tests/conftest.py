@@ -52,7 +52,7 @@ def seaweed_port(tmp_path_factory):
         opener = build_opener(ProxyHandler({}))
         with suppress(OSError):
             opener.open(f"http://127.0.0.1:{ports['s3.port']}/healthz", timeout=5).close()
-            # Left to itself, a new master waits 15 s before it makes a volume.
+            # A new master takes 15 s to make its first volume. No test should have to wait.
             grow = f"http://127.0.0.1:{ports['master.port']}/vol/grow?collection=cache&count=2"
             opener.open(grow, timeout=30).close()
             # Writing a file below it makes the bucket.

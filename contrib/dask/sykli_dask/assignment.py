@@ -1,0 +1,98 @@
+"""On a worker: one job, from its inputs being laid out to its outputs being listed."""
+
+import threading
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from sykli_core import Executor, Exit, Job, SykliError, abridge
+
+from . import workspace
+from .blobs import Blobs
+from .machine import Machine, environment
+from .messages import RUNNING_IN, Order, Outcome, Progress, Question
+
+_REPORT_SECONDS = 1
+#: With this many chunks of output unfetched, the commands wait.
+_BACKLOG = 64
+
+
+class Assignment:
+    def __init__(self, order: Order, root: Path, machine: Machine, blobs: Blobs):
+        self._order, self._root, self._machine, self._blobs = order, root, machine, blobs
+        self._changed = threading.Condition()
+        self._chunks: list[tuple[int, bytes]] = []
+        self._ending: Outcome | SykliError | None = None
+        self._shell: Executor | None = None
+        self._cancelled = False
+
+    def run(self) -> None:
+        ending: Outcome | SykliError
+        try:
+            ending = self._carry_out()
+        except SykliError as error:
+            ending = error
+        except Exception as error:
+            ending = SykliError("worker-error", f"the worker failed: {error}")
+        with self._changed:
+            self._ending = ending
+            self._changed.notify_all()
+        workspace.remove(self._root)
+
+    def report(self) -> Progress:
+        """What has happened since the last report. It waits a moment for something to."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._chunks or self._ending, _REPORT_SECONDS)
+            chunks, self._chunks = self._chunks, []
+            self._changed.notify_all()
+            return Progress(chunks, self._ending)
+
+    def cancel(self) -> None:
+        with self._changed:
+            self._cancelled = True
+            self._changed.notify_all()
+            if self._shell:
+                self._shell.cancel()
+
+    def _carry_out(self) -> Outcome:
+        order, root = self._order, self._root
+        workspace.lay_out(root, order, self._blobs)
+        job = Job(
+            order.commands,
+            str(root / order.directory),
+            environment(order.variables, root) | {RUNNING_IN: str(root)},
+            partial(self._write, 0),
+            partial(self._write, 1),
+            order.timeout,
+        )
+        with closing(self._machine.open_shell(root / order.base)) as shell:
+            with self._changed:
+                if self._cancelled:
+                    return Outcome(Exit(None))
+                self._shell = shell
+            try:
+                self._require_identity(shell)
+                ending = shell.execute(job)
+                if ending == Exit(0):
+                    self._require_identity(shell)
+            finally:
+                with self._changed:
+                    self._shell = None
+        return workspace.gather(root, order, ending, self._blobs)
+
+    def _require_identity(self, shell: Executor) -> None:
+        order = self._order
+        if order.task is None or order.identity is None:
+            return
+        found = self._machine.identify(shell, Question(order.task, order.variables))
+        if differing := sorted({name for name, _ in found.items() ^ order.identity.items()}):
+            message = f"on the worker, {abridge(differing)} is no longer what the task's key says"
+            hint = "run again; if it recurs, make `tools` answer the same in an empty folder"
+            raise SykliError("tools-changed", message, hint)
+
+    def _write(self, stream: int, chunk: bytes) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._chunks) < _BACKLOG or self._cancelled)
+            if not self._cancelled:
+                self._chunks.append((stream, chunk))
+                self._changed.notify_all()

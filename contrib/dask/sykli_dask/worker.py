@@ -1,0 +1,131 @@
+"""On a worker: answers clients. Dask calls `serve` and `run_assignment`."""
+
+import asyncio
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from sykli_core import SykliError
+
+from .assignment import Assignment
+from .blobs import Blobs
+from .machine import Machine
+from .messages import PROTOCOL, Identity, Order, Piece, Progress, Question, Reply, digest_in
+
+#: The jobs of a client that has been silent for this long are ended. Dask itself never stops one.
+_LEASE_SECONDS = 30
+_KEPT_BYTES = 10 << 30
+# Requests block, so they stay off the worker's event loop. They must not take a task's slot either.
+_requests = ThreadPoolExecutor(512, "sykli")
+_lock = threading.RLock()
+_homes: dict[tuple[str, str], "Home"] = {}
+
+
+class Home:
+    """What a worker keeps between runs, in the folder that Dask removes when it ends."""
+
+    def __init__(self, folder: Path, hasher: str):
+        self.folder = folder
+        self.machine = Machine(folder, hasher)
+        self.blobs = Blobs(folder / "files", self.machine.digests)
+        self.services: dict[str, Service] = {}
+        (folder / "empty").mkdir(exist_ok=True)
+        threading.Thread(target=self._dismiss_the_silent, daemon=True).start()
+
+    def _dismiss_the_silent(self) -> None:
+        while True:
+            time.sleep(1)
+            for service in list(self.services.values()):
+                if time.monotonic() - service.heard_at > _LEASE_SECONDS:
+                    _requests.submit(service.leave)
+
+
+class Service:
+    """The requests of one run to one worker."""
+
+    def __init__(self, home: Home, run: str):
+        self._home, self._run = home, run
+        self.heard_at = time.monotonic()
+        self.assignments: dict[str, Assignment] = {}
+        # One shell for all questions, so that each of the `tools` is asked once.
+        self._shell = home.machine.open_shell(home.folder / "empty")
+        self._asking = threading.Lock()
+
+    def identify(self, question: Question) -> Identity:
+        with self._asking:
+            return self._home.machine.identify(self._shell, question)
+
+    def assign(self, name: str, order: Order) -> list[str]:
+        """Take an order, and return the digests of those of its files that are not here."""
+        home = self._home
+        self.assignments[name] = Assignment(order, home.folder / name, home.machine, home.blobs)
+        return home.blobs.missing(set(filter(None, map(digest_in, order.files.values()))))
+
+    def receive(self, pieces: list[Piece]) -> list[str]:
+        return self._home.blobs.receive(pieces, self._run)
+
+    def read(self, ranges: list[tuple[str, int, int]]) -> list[bytes]:
+        return [self._home.blobs.read(*each) for each in ranges]
+
+    def report(self, name: str) -> Progress:
+        if name not in self.assignments:
+            raise SykliError("worker-lost", "the worker no longer knows of the task")
+        progress = self.assignments[name].report()
+        if progress.ending:
+            self.assignments.pop(name, None)
+        return progress
+
+    def stay(self) -> None:
+        """Like any request, it renews the lease."""
+
+    def leave(self) -> None:
+        for assignment in list(self.assignments.values()):
+            assignment.cancel()
+        with _lock:
+            if self._home.services.pop(self._run, None) and not self._home.services:
+                self._home.blobs.prune(_KEPT_BYTES)
+        with self._asking:
+            self._shell.close()
+
+
+async def serve(
+    protocol: int, hasher: str, run: str, method: str, arguments: tuple[Any, ...], dask_worker: Any
+) -> Reply:
+    """It never raises: Dask would log the arguments, and they can hold secrets."""
+
+    def answer() -> object:
+        if protocol != PROTOCOL:
+            message = "the worker has another version of sykli-dask"
+            raise SykliError("worker-version", message, "install the client's version on it")
+        return getattr(_service(dask_worker.local_directory, hasher, run), method)(*arguments)
+
+    try:
+        return Reply(await asyncio.get_running_loop().run_in_executor(_requests, answer))
+    except SykliError as error:
+        return Reply(error)
+    except Exception as error:
+        return Reply(SykliError("worker-error", f"the worker failed: {error}"))
+
+
+def run_assignment(run: str, name: str) -> None:
+    """The Dask task. It holds one of the worker's slots for as long as the job lasts."""
+    for home in list(_homes.values()):
+        if (service := home.services.get(run)) and (assignment := service.assignments.get(name)):
+            assignment.run()
+
+
+def _service(folder: str, hasher: str, run: str) -> Service:
+    with _lock:
+        if (folder, hasher) not in _homes:
+            # Private, since it holds the repository's files.
+            place = Path(os.path.realpath(folder), f"sykli-{len(_homes)}")
+            place.mkdir(mode=0o700, exist_ok=True)
+            _homes[folder, hasher] = Home(place, hasher)
+        home = _homes[folder, hasher]
+        if run not in home.services:
+            home.services[run] = Service(home, run)
+        home.services[run].heard_at = time.monotonic()
+        return home.services[run]

@@ -1,0 +1,75 @@
+"""On a worker: the folder that stands in for the checkout while one task runs."""
+
+import os
+import posixpath
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sykli_core import Exit, SykliError
+
+from .blobs import Blobs, executable_mark
+from .messages import FOLDER, LINK, Order, Outcome, digest_in
+
+
+def lay_out(root: Path, order: Order, blobs: Blobs) -> None:
+    for folder in {*order.folders, *map(posixpath.dirname, order.files)}:
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    links = {}
+    for path, content in order.files.items():
+        held, _, text = content.partition(f" {LINK}")
+        if content == FOLDER:
+            (root / path).mkdir(exist_ok=True)
+        elif content.startswith(LINK):
+            links[path] = content.removeprefix(LINK)
+        elif text and _held_at(order, posixpath.dirname(path), text) == held:
+            links[path] = text
+        elif digest := digest_in(content):  # Also a link to a file that does not travel.
+            blobs.copy_out(digest, root / path, 0o777 if held.endswith("x") else 0o666)
+    # Links come last, so that nothing is written through one.
+    for path, text in links.items():
+        with suppress(FileExistsError):  # It is a folder, of inputs that were named through it.
+            (root / path).symlink_to(text)
+
+
+def _held_at(order: Order, folder: str, text: str) -> str:
+    return order.files.get(posixpath.normpath(posixpath.join(folder, text)), "").partition(" ")[0]
+
+
+def gather(root: Path, order: Order, ending: Exit, blobs: Blobs) -> Outcome:
+    """List the outputs. The worker keeps their bytes, for the client and for later tasks."""
+    outcome = Outcome(ending, {}, {})
+    for path in (path for output in order.outputs for path in _walk(root, output)):
+        status = (root / path).lstat()
+        if stat.S_ISDIR(status.st_mode):
+            outcome.listing[path] = FOLDER
+        elif stat.S_ISLNK(status.st_mode):
+            outcome.listing[path] = LINK + os.readlink(root / path)
+        elif stat.S_ISREG(status.st_mode):
+            outcome.listing[path] = blobs.add(root / path) + executable_mark(status)
+            outcome.files[path] = status.st_size, status.st_mode & 0o777
+        else:
+            message = f"the output {path} is not a file, folder or link, so it cannot travel"
+            raise SykliError("odd-output", message, "remove it before the task ends")
+    return outcome
+
+
+def _walk(root: Path, output: str) -> Iterator[str]:
+    pending = [output] if os.path.lexists(root / output) else []
+    while pending:
+        yield (path := pending.pop())
+        if (root / path).is_dir() and not (root / path).is_symlink():
+            pending += (f"{path}/{name}" for name in os.listdir(root / path))
+
+
+def remove(root: Path) -> None:
+    """Remove a workspace, even one in which a tool has made folders read-only, as Go does."""
+    shutil.rmtree(root, ignore_errors=True)
+    for folder, names, _ in os.walk(root):
+        for path in (os.path.join(folder, name) for name in names):
+            with suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(root, ignore_errors=True)

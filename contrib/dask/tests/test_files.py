@@ -1,0 +1,117 @@
+"""What travels to a worker and back."""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+
+import sykli_core
+from sykli_core import Exit, Site, SykliError
+from sykli_dask.blobs import Blobs
+from sykli_dask.cluster import Cluster
+from sykli_dask.messages import BATCH_BYTES, Outcome
+from sykli_dask.transfer import bring_back, send
+
+
+def test_many_tasks_give_the_outputs_of_a_local_run(project, cluster):
+    project.write(".gitignore", "out\n")
+    for number in range(12):
+        project.write(f"in/{number}", f"{number}\n")
+        command = f"mkdir -p out && cksum in/{number} > out/{number}"
+        files = {"inputs": [f"in/{number}"], "outputs": [f"out/{number}"]}
+        project.task(f"t{number}", command, tools=["true"], **files)
+    after = [f"t{number}" for number in range(12)]
+    project.task("all", "cat out/* > all", inputs=["in"], outputs=["all"], after=after)
+    remote = project.run()
+    assert (remote.code, project.verify(remote).code) == (0, 0)
+    local = project.run(env={"SYKLI_EXECUTOR": "shell"})
+    assert len(remote.executed) == len(local.executed) == 13
+    for name, task in remote.tasks.items():
+        assert task["output_digests"] == local.tasks[name]["output_digests"]
+
+
+def test_only_inputs_go_and_only_outputs_come_back(project, cluster):
+    project.write("data/é x", "declared\n")
+    project.write("data/empty")
+    project.write("hidden", "behind a link\n")
+    (project / "data/near").symlink_to("é x")
+    (project / "data/far").symlink_to("../hidden")
+    project.write("reports/.keep")
+    commands = [
+        "test ! -e hidden && test ! -e .git && test -L data/near && test -e data/empty",
+        'test -d "$SCRATCH" && cat data/near data/far > reports/seen && chmod 600 reports/seen',
+        "pwd; touch stray; echo changed > data/near",
+    ]
+    env = {"SCRATCH": "${worktree_cache}"}
+    project.task("t", commands, inputs=["data"], outputs=["reports/seen"], env=env)
+    run = project.run()
+    assert run.tasks["t"]["stdout"].startswith(str(cluster.folder)), run.stdout
+    assert project.read("reports/seen") == "declared\nbehind a link\n"
+    assert (project / "reports/seen").stat().st_mode & 0o777 == 0o600
+    assert ((project / "stray").exists(), project.read("data/é x")) == (False, "declared\n")
+
+
+def test_a_file_is_sent_once_to_each_worker(project, cluster, monkeypatch):
+    sent, start = Counter(), Cluster.start
+
+    def counting(self, worker, method, *arguments):
+        if method == "receive":
+            sent[worker] += sum(len(piece[2]) for piece in arguments[0])
+        return start(self, worker, method, *arguments)
+
+    monkeypatch.setattr(Cluster, "start", counting)
+    data = random.Random(1).randbytes(BATCH_BYTES + 1)
+    project.write("big", data)
+    for number in range(6):
+        out = f"out{number}"
+        project.task(out, f"cp big {out}", inputs=["big"], outputs=[out], tools=["true"])
+    for _ in range(2):
+        assert sykli_core.run(sykli_core.load(folder=project.root), force=True).ok
+        assert list(sent.values()) == [len(data)] * 2
+    assert (project / "out5").read_bytes() == data
+
+
+def test_a_file_that_changes_on_its_way_is_refused(project, tmp_path):
+    digests = Site(project.root).digests
+    blobs, digest = Blobs(tmp_path / "blobs", digests), digests.of(b"as in the key")
+    project.write("source", "edited since")
+    with pytest.raises(SykliError, match="source changed"):
+        send(lambda _, batch: blobs.receive(batch, "a"), project.root, {"source": digest}, [digest])
+    assert blobs.missing([digest]) == [digest]
+
+
+def test_a_worker_keeps_the_files_that_it_used_last(project, tmp_path):
+    blobs = Blobs(tmp_path / "blobs", Site(project.root).digests)
+    old, used = (blobs.add(project.write(name, name)) for name in ("older", "newer"))
+    for digest in (old, used):
+        os.utime(tmp_path / "blobs" / digest, (0, 0))
+    blobs.copy_out(used, tmp_path / "copy", 0o600)
+    blobs.prune(9)
+    assert blobs.missing([old, used]) == [old]
+    (tmp_path / "blobs" / used).write_text("damaged")
+    with pytest.raises(SykliError, match="damaged"):
+        blobs.copy_out(used, tmp_path / "again", 0o600)
+    assert blobs.missing([used]) == [used]
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        {"planted": "FILE"},
+        {"out": "folder", "out/../planted": "FILE"},
+        {"out": "folder", "out/..": "folder", "out/../planted": "FILE"},
+        {"out": "->.", "out/planted": "FILE"},
+        {"out": "folder", "out/link": "->..", "out/link/planted": "FILE"},
+        {"out": "folder", "out/good": "FILE", "out/bad": "0" * 64},
+        {"out": "../../planted"},
+    ],
+)
+def test_a_worker_can_write_only_sound_declared_outputs(project, listing):
+    site = Site(project.root)
+    listing = {path: kind.replace("FILE", site.digests.of(b"x")) for path, kind in listing.items()}
+    files = {path: (1, 0o644) for path, kind in listing.items() if kind[:2] not in ("fo", "->")}
+    outcome = Outcome(Exit(0), listing, files)
+    with pytest.raises(SykliError):
+        bring_back(lambda _, ranges: [b"x"] * len(ranges), site, ["out"], outcome)
+    assert set(os.listdir(project.root)) <= {".git", ".sykli"}
