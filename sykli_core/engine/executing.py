@@ -137,10 +137,13 @@ class Executions:
         return record, log
 
     def look_back(self) -> None:
-        """After the last task: withdraw this run's results if the observer missed a change."""
-        if self.watch.missed_changes():
-            for key in self._recorder.stored_keys:
-                self._recorder.refute(key)
+        """After the last task: withdraw the results that a change might have spoilt unobserved."""
+        self._end_workers()
+        if missed := self.watch.finish():
+            for decision in self._recorder.stored:
+                is_same = self._checkout.survey(decision.task).digests == decision.survey.digests
+                if not is_same or not missed.isdisjoint(self._checkout.reads_of(decision.task)):
+                    self._recorder.refute(decision.key)
 
     def cancel(self) -> None:
         if not self._cancelled:
@@ -151,11 +154,14 @@ class Executions:
     def close(self) -> None:
         if self.running:
             self.cancel()
+        self._end_workers()
+        self.watch.close()
+
+    def _end_workers(self) -> None:
         for _ in self._workers:
             self._to_do.put(None)
-        for worker in self._workers:
-            worker.join()
-        self.watch.close()
+        while self._workers:
+            self._workers.pop().join()
 
     def _accept(
         self, execution: Execution, record: TaskRecord, log: bytes, *, forced: bool

@@ -39,7 +39,7 @@ class Recorder:
         self._runtimes: dict[tuple[tuple[str, str], ...], str] = {}
         #: For each task that ended well, what the tasks after it put in their keys.
         self.identities: dict[str, str] = {}
-        self.stored_keys: list[str] = []
+        self.stored: list[Decision] = []
 
     def unstarted(self, task: Task, failure_class: str, message: str) -> TaskRecord:
         return TaskRecord(
@@ -162,7 +162,7 @@ class Recorder:
         )
         if stored:
             self._checkout.refuted.discard(decision.key)
-            self.stored_keys.append(decision.key)
+            self.stored.append(decision)
         return stored
 
     def _describe(

@@ -32,6 +32,9 @@ if TYPE_CHECKING:
     from .executing import Executions
     from .restoring import Restorer
 
+#: With this many tasks to execute, one shared sweep is quicker than a look for each.
+_MANY_QUEUED = 16
+
 
 def run(
     project: Project,
@@ -270,6 +273,8 @@ class Run:
             self._executions = Executions(
                 self._checkout, self._recorder, self._restorer, self._audience.notice
             )
+            if len(self._queued) >= _MANY_QUEUED:
+                self._checkout.snapshot.check(self._checkout.snapshot.folders)
         # Its files may have changed while it waited for its turn.
         decision = self._refreshed(queued)
         if decision and self._reuse(decision):

@@ -40,12 +40,13 @@ def changed_since(checkout: Checkout, base: str, *, merge_base: bool) -> tuple[s
         f"{folder}/{path}".lstrip("/") for folder in trees for path in trees[folder].uncommitted
     }
     if commit != git.head_commit and git.head_commit:
-        from ..files.trees import HeadTree
+        from ..files.trees import HeadTree, moved_paths
 
-        paths.update(
-            git.paths("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, "HEAD")
-        )
-        then = HeadTree(git, git.output("rev-parse", f"{commit}^{{tree}}").decode().strip(), paths)
+        tree = git.output("rev-parse", f"{commit}^{{tree}}").decode().strip()
+        if (moved := moved_paths(git, tree)) is None:
+            raise SykliError("unknown-base", f"cannot read the files of '{base}'", "fetch it first")
+        paths |= moved
+        then = HeadTree(git, tree, paths)
         paths -= {
             path for path, entry in trees[""].uncommitted.items() if then.entry(path) == entry
         }

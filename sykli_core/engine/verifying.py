@@ -154,7 +154,7 @@ def _check_tree(checkout: Checkout, receipt: Receipt) -> Check:
     differing = sorted({path for path, _ in submodules.items() ^ subject.submodule_trees.items()})
     if tree.oid == subject.tree_oid:
         return _compare("tree", subject.tree_oid, tree.oid, differing)
-    from ..files.trees import HeadTree
+    from ..files.trees import HeadTree, moved_paths
 
     git = checkout.project.git
     then = {unquote_path(path): entry for path, entry in subject.uncommitted.items()}
@@ -183,17 +183,7 @@ def _check_tree(checkout: Checkout, receipt: Receipt) -> Check:
         old_head = (
             subject.head_tree_oid if subject.head_tree_oid != tree.head_oid else git.head_tree
         )
-        if old_head != git.head_tree and git.head_tree:
-            moved = (
-                "diff-tree",
-                "-r",
-                "-z",
-                "--name-only",
-                "--end-of-options",
-                old_head or "",
-                git.head_tree,
-            )
-            paths.update(git.paths(*moved))
+        paths.update(moved_paths(git, old_head) or ())
         old, head = HeadTree(git, old_head, paths), HeadTree(git, git.head_tree, paths)
         differing += sorted(
             path

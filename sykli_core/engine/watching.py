@@ -123,20 +123,19 @@ class Watch:
             if now is not None and not self._may_be_source(path, existed=existed):
                 self._note_written(path, existed=existed)
 
-    def missed_changes(self) -> bool:
-        """Whether files changed unobserved, as through a hard link or from outside a container."""
-        snapshot = self._snapshot
-        if self._observer is None:
-            snapshot.check(list(snapshot.folders))
-            self.judge()
-            return False
+    def finish(self) -> set[str]:
+        """Stop, and return the files that changed unobserved.
+
+        A write through a hard link, or from outside a container, raises no event.
+        """
+        snapshot, was_observing = self._snapshot, self._observer is not None
         self.sync()
+        self.close()
         known = len(snapshot.changes)
-        snapshot.check(list(snapshot.checked or ()))
-        found = {path for path, _, _ in snapshot.changes[known:]}
+        is_partial = was_observing and snapshot.checked is not None
+        snapshot.check(list(snapshot.checked or () if is_partial else snapshot.folders))
         self.judge()
-        announced = self._observer.drain().changed if found and self._observer else set()
-        return any(enclosing(path, announced) is None for path in found)
+        return {path for path, _, _ in snapshot.changes[known:]} if was_observing else set()
 
     def close(self) -> None:
         if self._observer:

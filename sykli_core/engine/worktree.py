@@ -18,7 +18,8 @@ class Tree(Struct, frozen=True):
     head_oid: str
     #: How it differs from HEAD: a path to its mode and object id, or None if deleted.
     uncommitted: dict[str, str | None]
-    #: What it was worked out from, other than the files.
+    #: What it was worked out from: HEAD's tree, and all else but the files.
+    head_tree: str | None
     basis: object
 
 
@@ -54,32 +55,46 @@ class Worktree:
             for folder, each in repositories.items()
             if folder and repositories.holding(split(folder)[0]) is repository
         }
-        basis = git.head_tree, git.index_stamp, self._snapshot.rules_clock, repository.rules, nested
+        basis = self._snapshot.rules_clock, repository.rules, nested
         old = self._trees.get(repository.folder)
-        if old and old.basis == basis and not changed:
+        if old and (old.basis, old.head_tree) == (basis, git.head_tree) and not changed:
             return old
-        from ..files.trees import HeadTree, hash_files, unclean_paths
+        from ..files.trees import GITLINK, HeadTree, hash_files, moved_paths, unclean_paths
 
-        kept: dict[str, str | None] = {}
-        if old and old.basis == basis and not any(p.endswith(".gitattributes") for p in changed):
-            kept = {path: entry for path, entry in old.uncommitted.items() if path not in changed}
+        # Only what has changed since, on disk or in HEAD, needs another look.
+        moved = moved_paths(git, old.head_tree) if old and old.basis == basis else None
+        if old and moved is not None and not any(p.endswith(".gitattributes") for p in changed):
+            entries = {
+                path: entry for path, entry in old.uncommitted.items() if path not in changed
+            }
+            changed = changed.union(moved - entries.keys())
         else:
+            entries = {}
             changed = changed.union(unclean_paths(git), nested, old.uncommitted if old else ())
+        head = HeadTree(git, git.head_tree, [*changed, *entries])
         present = self._present(repository, changed)
-        absent = changed.difference(present, nested)
-        if not kept:
-            # A sparse checkout leaves files out without deleting them.
-            absent = {path for path in absent if git.index.get(path, "H").upper() != "S"}
-        head = HeadTree(git, git.head_tree, [*changed, *kept])
-        entries = dict.fromkeys(absent) | hash_files(git, present, head)
-        entries |= {path: f"160000 {commit}" for path, commit in nested.items() if commit}
-        kept |= {
-            path: entry
-            for path, entry in entries.items()
-            if path in changed and entry != head.entry(path)
+        entries |= hash_files(git, present, head)
+        for path in changed.difference(present):
+            if path in nested:
+                entries[path] = f"{GITLINK}{nested[path]}" if nested[path] else None
+            elif not self._is_left_out(repository, path, head.entry(path) or ""):
+                entries[path] = None
+        uncommitted = {
+            path: entry for path, entry in sorted(entries.items()) if entry != head.entry(path)
         }
         self.modified = True
-        return Tree(head.id_with(kept), head.id_with({}), dict(sorted(kept.items())), basis)
+        return Tree(head.id_with(uncommitted), head.id_with({}), uncommitted, git.head_tree, basis)
+
+    def _is_left_out(self, repository: Repository, path: str, committed: str) -> bool:
+        """A sparse checkout, or a submodule that was never fetched, is absent but not deleted."""
+        from ..files.trees import GITLINK
+
+        if (
+            committed.startswith(GITLINK)
+            and child(repository.folder, path) in self._snapshot.folders
+        ):
+            return True
+        return bool(committed) and repository.git.index.get(path, "H").upper() == "S"
 
     def _present(self, repository: Repository, paths: set[str]) -> list[str]:
         """Those of `paths` that the snapshot holds as files that git can commit."""

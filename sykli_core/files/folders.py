@@ -94,17 +94,17 @@ def measure(path: str, listing: Listing, old: Folder, digests: Digests) -> tuple
             status = os.lstat(file)
         except OSError:
             continue
-        is_regular = stat.S_ISREG(status.st_mode)
+        is_large = status.st_size > LARGE_BYTES
         if name in known and known[name][0] == stamp_of(status):
             content = known[name][1]
-        elif status.st_size > LARGE_BYTES:
+        elif is_large:
             content = f"{UNREAD}{stamp_of(status)}"
         else:
             content = read_content(file, status, digests)
             opened.append(name)
             if is_fresh(status, now):
                 fresh.append(name)
-        if not is_regular or status.st_size > LARGE_BYTES or content == UNREADABLE:
+        if is_large or content == UNREADABLE or not stat.S_ISREG(status.st_mode):
             irregular.append(name)
         names.append(name)
         statuses.append(status)

@@ -28,29 +28,35 @@ class Repository:
     def reread_forced(self) -> None:
         listing = self.git.start("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
         self._refuse_tracked_state()
-        self.forced = self._with_folders(os.fsdecode(self.git.finish(listing)).split("\0")[:-1])
+        matched = os.fsdecode(self.git.finish(listing)).split("\0")[:-1]
+        paths = {child(self.folder, path) for path in matched}
+        self.forced = paths.union(*map(ancestors, paths))
 
     @cached_property
-    def tracked(self) -> set[str]:
-        """Tracked files and their folders."""
-        return self._with_folders(list(self.git.index))
+    def _tracked(self) -> dict[str, set[str]]:
+        """The tracked files and folders in each folder."""
+        names: dict[str, set[str]] = {}
+        for path in self.git.index:
+            folder, _, name = path.rpartition("/")
+            while folder not in names:
+                names[folder] = {name}
+                folder, _, name = folder.rpartition("/")
+            names[folder].add(name)
+        return names
+
+    def tracks_all(self, folder: str, names: list[str]) -> bool:
+        """A short cut past asking about each name, where the index has been read anyway."""
+        return self.index_changed and self._tracked.get(self.inner(folder), set()).issuperset(names)
 
     def inner(self, path: str) -> str:
         return path[len(self.folder) + 1 :] if self.folder else path
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
-        # Where the index has been read anyway, it spares asking about nearly every file.
-        kept = self.tracked if self.index_changed else self.forced
-        asked = [self.inner(path) for path in paths if path not in kept]
+        asked = [self.inner(path) for path in paths if path not in self.forced]
         return {child(self.folder, path) for path in self.git.ignored(asked)} if asked else set()
 
     def saved(self) -> object:
         return self.rules, self.git.index_stamp, self.forced
-
-    def _with_folders(self, inner_paths: list[str]) -> set[str]:
-        paths = {child(self.folder, path) for path in inner_paths}
-        folders = {path.rpartition("/")[0] for path in paths}
-        return paths.union(folders, *map(ancestors, folders))
 
     def _refuse_tracked_state(self) -> None:
         # A commit could otherwise bring its own forged passes along.

@@ -123,9 +123,12 @@ class Snapshot:
             absolute = self.contents.absolute
             return [path for path in share if not self.folders[path].is_current(absolute(path))]
 
-        known = [path for path in paths if path in self.folders]
+        if not (known := [path for path in paths if path in self.folders]):
+            return
         if self.checked is not None:
             self.checked.update(known)
+            if len(self.checked) >= len(self.folders) and self.checked.issuperset(self.folders):
+                self.checked = None
         if changed := spread(outdated, known, _CHECK_SHARE):
             self._reread(changed)
 
@@ -223,13 +226,16 @@ class Snapshot:
     def _sorted(self, path: str, listing: Listing, old: Folder) -> Listing:
         """`listing` with what git ignores set apart. Git is asked only about new names."""
         listing = _without(listing, _NEVER_LISTED)
+        repository = self.repositories.holding(path)
+        if not old.ignored and repository.tracks_all(path, listing.files + listing.folders):
+            return listing
         # A rule can hold for a folder and not for a file, so ignored folders keep a slash.
         ignored = {*listing.files, *(f"{name}/" for name in listing.folders)}.intersection(
             old.ignored
         )
         new = set(listing.files).difference(old.names, ignored)
         new.update(n for n in listing.folders if n not in old.folders and f"{n}/" not in ignored)
-        found = self.repositories.holding(path).ignored([child(path, name) for name in new])
+        found = repository.ignored([child(path, name) for name in new])
         for name in (split(each)[1] for each in found):
             ignored.add(f"{name}/" if name in listing.folders else name)
         names = {name.rstrip("/") for name in ignored}

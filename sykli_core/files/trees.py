@@ -10,12 +10,13 @@ import re
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
 
+from ..errors import SykliError
 from .git import Git
 from .paths import STATE_FOLDER, ancestors, child, split
 
 #: A path to its mode and object id, as in "100644 1a2b…"; None where it is deleted.
 Changes = dict[str, str | None]
-_TREE = "40000 "
+_TREE, GITLINK = "40000 ", "160000 "
 _SCRATCH_INDEX_CONFIG = (
     "core.splitIndex=false",
     "core.sparseCheckout=false",
@@ -120,9 +121,26 @@ def hash_files(git: Git, paths: Collection[str], head: HeadTree) -> Changes:
         return dict.fromkeys(paths) | {path: entry for entry, _, path in staged if path}
 
 
+def moved_paths(git: Git, old_tree: str | None) -> set[str] | None:
+    """The paths in which HEAD differs from an earlier tree; None if that cannot be told."""
+    if old_tree == git.head_tree:
+        return set()
+    if not (old_tree and git.head_tree):
+        return None
+    try:
+        comparison = ("-r", "-z", "--name-only", "--ignore-submodules=none", "--end-of-options")
+        return _without_state(git.paths("diff-tree", *comparison, old_tree, git.head_tree))
+    except SykliError:
+        return None
+
+
 def unclean_paths(git: Git) -> set[str]:
     """Every path that may differ from HEAD: those that git reports or was told to skip."""
     status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
     paths = {item[3:].rstrip("/") for item in git.paths(*status)}
     paths.update(path for path, tag in git.index.items() if tag != "H")
+    return _without_state(paths)
+
+
+def _without_state(paths: Iterable[str]) -> set[str]:
     return {path for path in paths if STATE_FOLDER not in path.split("/")}

@@ -33,7 +33,6 @@ class InotifyObserver(Observer):
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._reader = threading.Thread(target=self._keep_reading, daemon=True)
-        self._reader.start()
 
     def watch(self, folders: Iterable[str]) -> None:
         for folder in folders:
@@ -44,6 +43,9 @@ class InotifyObserver(Observer):
             self._prefixes[number] = f"{folder}/" if folder else ""
 
     def drain(self) -> Activity:
+        # No task runs before the first drain, and until then sykli may still want to fork.
+        if self._reader.ident is None:
+            self._reader.start()
         self._read()
         with self._lock:
             chunks, self._chunks = self._chunks, []
@@ -63,7 +65,8 @@ class InotifyObserver(Observer):
 
     def close(self) -> None:
         self._closing.set()
-        self._reader.join()
+        if self._reader.ident is not None:
+            self._reader.join()
         self._inotify.close()
 
     def _keep_reading(self) -> None:
