@@ -43,7 +43,6 @@ class Tree(Strict, frozen=True):
 class Blobs:
     def __init__(self, folder: str):
         self.folder = folder
-        self._faults: dict[Artifact, str | None] = {}
 
     def path(self, digest: str) -> str:
         if not _DIGEST.fullmatch(digest):
@@ -75,19 +74,17 @@ class Blobs:
 
     def fault(self, artifact: Artifact) -> str | None:
         """Why the artifact's bytes cannot be had, if they cannot."""
-        if artifact not in self._faults:
-            try:
-                if artifact.is_tree:
-                    entries = self.entries(artifact).values()
-                    digests = {entry.content for entry in entries if entry.link is None}
-                else:
-                    digests = {artifact.content}
-                for digest in digests:
-                    self._require(digest)
-                self._faults[artifact] = None
-            except SykliError as error:
-                self._faults[artifact] = error.message
-        return self._faults[artifact]
+        try:
+            if artifact.is_tree:
+                entries = self.entries(artifact).values()
+                digests = {entry.content for entry in entries if entry.link is None}
+            else:
+                digests = {artifact.content}
+            for digest in digests:
+                self._require(digest)
+        except SykliError as error:
+            return error.message
+        return None
 
     def entries(self, tree: Artifact) -> dict[str, Entry]:
         try:

@@ -1,6 +1,7 @@
 """The state of each operation, as the records and the stored bytes show it."""
 
 from collections.abc import Container
+from functools import cache
 from typing import Literal
 
 from msgspec import Struct
@@ -32,6 +33,8 @@ def missing_tool(name: str) -> Reason:
 class Progress:
     def __init__(self, production: Production, alive: Container[str] = ()):
         self._production, self._alive = production, alive
+        #: Many operations can share an input, whose bytes need checking only once.
+        self.fault = cache(production.store.blobs.fault)
         self.states: dict[str, State] = {}
         #: What the sources and the satisfied operations offer.
         self.artifacts: dict[Binding, Artifact] = {
@@ -62,7 +65,7 @@ class Progress:
         reasons = list(map(missing_tool, production.request.context.missing_tools))
         for port, each in production.history.target.operations[name].inputs.items():
             if artifact := self.artifacts.get(each.origin):
-                if fault := production.store.blobs.fault(artifact):
+                if fault := self.fault(artifact):
                     reasons.append(Reason("artifact-unavailable", f"{port}: {fault}", port=port))
             elif isinstance(each.origin, OperationOutput):
                 needed = each.origin.operation

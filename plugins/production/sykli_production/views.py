@@ -37,7 +37,7 @@ class View:
             if not production.refresh():
                 break
         progress = Progress(production, {attempt for attempt, held in self._leases.items() if held})
-        self.states = progress.states
+        self.states, self._fault = progress.states, progress.fault
         self.outstanding = [name for name, s in self.states.items() if s.kind != "satisfied"]
         self.delivery = {
             name: self._deliver(progress.artifacts[binding])
@@ -99,18 +99,18 @@ class View:
         return f"{resume} --retry {retry}" if retry else None
 
     def _makers_of_lost_artifacts(self) -> list[str]:
-        history, blobs = self.production.history, self.production.store.blobs
+        history = self.production.history
         return [
             name
             for name, state in self.states.items()
             if state.attempt
             and isinstance(result := history.attempts[state.attempt].result, Produced)
-            and any(map(blobs.fault, result.outputs.values()))
+            and any(map(self._fault, result.outputs.values()))
         ]
 
     def _deliver(self, artifact: Artifact) -> Delivery:
         blobs = self.production.store.blobs
-        if fault := blobs.fault(artifact):
+        if fault := self._fault(artifact):
             return Delivery(artifact, Unavailable(fault))
         return Delivery(artifact, Available([printable(blobs.path(artifact.content))]))
 

@@ -97,6 +97,13 @@ def test_altered_product_bytes_leave_it_complete_but_undelivered_until_rebuilt(s
     assert shop.on("resume", "--retry", "build").code == 0
 
 
+def test_one_retry_restores_a_lost_input_and_goes_on(shop):
+    stopped = shop.produce("--stop-after", "build")
+    Path(stopped.json["delivery"]["notes"]["availability"]["locations"][0]).unlink()
+    assert shop.states(shop.on("resume"))["filled"] == "blocked"
+    assert shop.on("resume", "--retry", "build").code == 0
+
+
 def test_lost_source_blocks_work_until_it_is_captured_again(shop):
     shop.produce("--prepare")
     for blob in (shop.store / "blobs").iterdir():
