@@ -4,12 +4,16 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 
 
 def main() -> None:
     # Few of a run's many objects form cycles, so collect rarely, and free nothing at exit.
     gc.set_threshold(500_000)
+    if sys.platform != "win32":
+        # A parent can leave this ignored, and Python then takes every child's exit code for 0.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     from .cli import CANNOT_EVALUATE
     from .cli.main import dispatch
 

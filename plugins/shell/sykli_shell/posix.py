@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from sykli_core import Exit, Job
+from sykli_core import Exit, Job, SykliError
 
 from .processes import CHUNK_BYTES, GRACE_SECONDS, Processes, end_all, family_of, is_any_alive
 
@@ -37,6 +37,9 @@ _LAST_CHUNKS = 16
 
 class PosixProcesses(Processes):
     def __init__(self, shell: str):
+        if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+            message = "this program ignores SIGCHLD, so a failed command would seem to pass"
+            raise SykliError("spawn-error", message, "restore the signal's default action")
         self._shell = shell
         self._cancelled, self._cancel = os.pipe()
         listening, self._reports = os.pipe()
