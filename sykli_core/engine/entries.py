@@ -4,6 +4,7 @@ An entry may come from a damaged disk or another machine, so nothing in it is be
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import BinaryIO
 
 import msgspec
@@ -47,9 +48,8 @@ _decode = msgspec.msgpack.Decoder(Result).decode
 
 def pack_listing(listing: dict[str, str]) -> bytes:
     """Paths and contents as bytes, since file names need not be UTF-8."""
-    return "".join([f"{path}\0{content}\0" for path, content in listing.items()]).encode(
-        errors="surrogateescape"
-    )
+    fields = chain(chain.from_iterable(listing.items()), [""])
+    return "\0".join(fields).encode(errors="surrogateescape")
 
 
 def unpack_listing(packed: bytes) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """Looks at a task's outputs. A listing maps each path from the Git root to its content."""
 
 import os
-import stat
 from collections.abc import Iterable
 
 from ..contract.model import Task
 from ..errors import SykliError
-from ..files.contents import is_file
+from ..files.contents import FOLDER, UNREADABLE, is_file
+from ..files.folders import UNREAD
 from ..files.paths import ancestors, is_within, relative
 from ..files.snapshot import Snapshot
 from ..files.stamps import status_of
@@ -18,14 +18,26 @@ Listing = dict[str, str]
 
 def list_outputs(snapshot: Snapshot, outputs: Iterable[str]) -> Listing:
     """What is at these paths now, each folder before its entries. Links are not followed."""
-    contents, listing = snapshot.contents, {}
-    pending = sorted(outputs, reverse=True)
-    while pending:
-        path = pending.pop()
-        if status := status_of(absolute := contents.absolute(path)):
+    contents, listing, pending = snapshot.contents, {}, []
+    for path in sorted(outputs):
+        if status := status_of(contents.absolute(path)):
             listing[path] = contents.given(path, status)
-            if stat.S_ISDIR(status.st_mode):
-                pending += (f"{path}/{name}" for name in sorted(os.listdir(absolute), reverse=True))
+            if listing[path] == FOLDER:
+                pending.append(path)
+    for path in pending:
+        if (folder := snapshot.other_folder(path, again=True)) is None:
+            listing[path] = UNREADABLE
+            continue
+        prefix = f"{path}/"
+        listing.update(
+            zip(map(prefix.__add__, folder.names), folder.contents.split("\0"), strict=False)
+        )
+        for file in map(prefix.__add__, folder.irregular):
+            if listing[file].startswith(UNREAD) and (status := status_of(contents.absolute(file))):
+                listing[file] = contents.given(file, status)
+        inside = [prefix + name for name in folder.folders]
+        listing.update(dict.fromkeys(inside, FOLDER))
+        pending += inside
     return listing
 
 
@@ -36,9 +48,10 @@ def output_digests(project: Project, task: Task, listing: Listing) -> dict[str, 
         if path in listing and is_file(listing[path]):
             found[written] = digests.label(listing[path].removesuffix("x"))
         elif path in listing:
-            inside = {
-                p[len(path) :]: content for p, content in listing.items() if is_within(p, path)
-            }
+            is_only = len(task.outputs) == 1
+            inside = (
+                listing if is_only else {p: c for p, c in listing.items() if is_within(p, path)}
+            )
             found[written] = digests.label(digests.of(pack_listing(inside)))
     return found
 

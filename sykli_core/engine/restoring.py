@@ -3,9 +3,9 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from itertools import count
-from typing import BinaryIO
+from collections.abc import Callable
+from itertools import accumulate, count
+from typing import BinaryIO, NamedTuple
 
 from ..contract.model import Task
 from ..errors import abridge
@@ -19,40 +19,55 @@ from .store import Stored
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
+class StoredFile(NamedTuple):
+    position: int
+    size: int
+    mode: int
+
+
 def check_stored(checkout: Checkout, task: Task, stored: Stored, present: Listing) -> None:
     """Raise `Damage` if restoring over `present` would fail for the entry's own fault."""
     with checkout.store.reading(stored) as stream:
-        for _, size, _, digest in _needed(checkout, task, stored.result, present, stream):
-            copy_checked(stream, size, digest, checkout.project.digests, len)
+        wanted, files = _contents_of(stored.result, checkout.project.outputs_of(task), stream)
+        for path, file in files.items():
+            if present.get(path) != wanted[path]:
+                _copy(checkout, stream, file, wanted[path], len)
 
 
-def _needed(
-    checkout: Checkout, task: Task, result: Result, present: Listing, stream: BinaryIO
-) -> Iterator[tuple[str, int, int, str]]:
-    """The path, size, mode and digest of each file to write, with `stream` at its bytes."""
-    wanted, outputs = unpack_listing(result.outputs), checkout.project.outputs_of(task)
-    files = [path for path, content in wanted.items() if is_file(content)]
+def _contents_of(
+    result: Result, outputs: list[str], stream: BinaryIO
+) -> tuple[Listing, dict[str, StoredFile]]:
+    """An entry's listing and where its files are, if it stays within `outputs`."""
+    wanted = unpack_listing(result.outputs)
+    paths = [path for path, content in wanted.items() if is_file(content)]
     sizes = [result.log_size, *(size for size, _ in result.files)]
-    if len(files) != len(result.files) or min(sizes) < 0 or not wanted.keys() >= set(outputs):
+    if len(paths) != len(result.files) or min(sizes) < 0 or not wanted.keys() >= set(outputs):
         raise Damage("entry_invalid")
-    seen = set()
+    folders = set()
     for path, content in wanted.items():
         # Every path is an output, or a plain name in a folder of the entry; never behind a link.
         folder, name = split(path)
         is_plain = name not in ("", ".", "..") and (os.sep == "/" or not {"\\", ":"} & set(name))
-        if not (path in outputs or (folder in seen and is_plain)) or content in (SPECIAL, LINK):
+        if not ((folder in folders and is_plain) or path in outputs) or content in (SPECIAL, LINK):
             raise Damage("entry_invalid")
         if content == FOLDER:
-            seen.add(path)
-    position = stream.tell() + result.log_size
-    if position + sum(sizes[1:]) > stream.seek(0, os.SEEK_END):
+            folders.add(path)
+    _, *positions, end = accumulate(sizes, initial=stream.tell())
+    if end > stream.seek(0, os.SEEK_END):
         raise Damage("artifact_missing")
-    for path, (size, mode) in zip(files, result.files, strict=True):
-        if present.get(path) != wanted[path]:
-            stream.seek(position)
-            mode = mode & 0o677 | (0o100 if wanted[path].endswith("x") else 0)
-            yield path, size, mode, wanted[path].removesuffix("x")
-        position += size
+    places = zip(paths, positions, result.files, strict=True)
+    return wanted, {path: StoredFile(position, *file) for path, position, file in places}
+
+
+def _copy(
+    checkout: Checkout,
+    stream: BinaryIO,
+    file: StoredFile,
+    content: str,
+    write: Callable[[bytes], object],
+) -> None:
+    stream.seek(file.position)
+    copy_checked(stream, file.size, content.removesuffix("x"), checkout.project.digests, write)
 
 
 class Restorer:
@@ -62,8 +77,7 @@ class Restorer:
         self._checkout, self._notice = checkout, notice
         self._absolute = checkout.snapshot.contents.absolute
         self._staging = os.path.join(checkout.project.state_folder, "staging")
-        shutil.rmtree(self._staging, ignore_errors=True)
-        checkout.project.make_state_folder("staging")
+        self._empty_staging()
         self._numbers = count()
 
     def clear(self, task: Task) -> None:
@@ -74,35 +88,52 @@ class Restorer:
 
     def restore(self, task: Task, stored: Stored, present: Listing) -> None:
         """Raises `Damage` before any output is touched."""
-        checkout, staged = self._checkout, {}
+        checkout = self._checkout
         require_contained(checkout.project, checkout.snapshot, task)
         try:
             with checkout.store.reading(stored) as stream:
-                for path, size, mode, digest in _needed(
-                    checkout, task, stored.result, present, stream
-                ):
-                    staged[path] = f"{self._staging}/{next(self._numbers)}"
-                    with open(
-                        os.open(staged[path], _CREATE, mode), "wb", buffering=1 << 16
-                    ) as file:
-                        copy_checked(stream, size, digest, checkout.project.digests, file.write)
-            wanted = unpack_listing(stored.result.outputs)
-            self._remove(
-                task, {p: content for p, content in present.items() if wanted.get(p) != content}
-            )
-            for output in checkout.project.outputs_of(task):
-                os.makedirs(os.path.dirname(self._absolute(output)), exist_ok=True)
-            for path, content in wanted.items():
-                if path in staged:
-                    shutil.move(staged.pop(path), self._absolute(path))
-                elif present.get(path) != content and content == FOLDER:
-                    os.mkdir(self._absolute(path))
-                elif present.get(path) != content:
-                    os.symlink(content.removeprefix(LINK), self._absolute(path))
-        finally:
-            for leftover in staged.values():
-                if os.path.exists(leftover):
-                    os.unlink(leftover)
+                outputs = checkout.project.outputs_of(task)
+                wanted, files = _contents_of(stored.result, outputs, stream)
+                moves = self._stage(wanted, present, files, stream)
+        except BaseException:
+            self._empty_staging()
+            raise
+        self._remove(task, {path: now for path, now in present.items() if wanted.get(path) != now})
+        for path, staged in moves.items():
+            target = self._absolute(path)
+            try:
+                os.rename(staged, target)
+            except OSError:  # Its folder is missing, or on another file system.
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                shutil.move(staged, target)
+
+    def _stage(
+        self, wanted: Listing, present: Listing, files: dict[str, StoredFile], stream: BinaryIO
+    ) -> dict[str, str]:
+        """Build what is missing out of sight. Returns what to move: a new folder goes whole."""
+        places: dict[str, str] = {}
+        moves = {}
+        for path, content in wanted.items():
+            if present.get(path) == content:
+                continue
+            folder, name = split(path)
+            if folder in places:
+                place = places[path] = f"{places[folder]}/{name}"
+            else:
+                place = places[path] = moves[path] = f"{self._staging}/{next(self._numbers)}"
+            if content == FOLDER:
+                os.mkdir(place)
+            elif not is_file(content):
+                os.symlink(content.removeprefix(LINK), place)
+            else:
+                mode = files[path].mode & 0o677 | (0o100 if content.endswith("x") else 0)
+                with open(os.open(place, _CREATE, mode), "wb", buffering=1024) as file:
+                    _copy(self._checkout, stream, files[path], content, file.write)
+        return moves
+
+    def _empty_staging(self) -> None:
+        shutil.rmtree(self._staging, ignore_errors=True)
+        self._checkout.project.make_state_folder("staging")
 
     def _remove(self, task: Task, listing: Listing) -> None:
         displaced = self._displace(task, listing) if listing else set()

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from .contents import FOLDER, UNREADABLE
 from .folders import EMPTY, Folder
-from .paths import child, is_within, relative, split
+from .paths import NEVER_INPUTS, child, is_within, relative, split
 from .patterns import ALL_BELOW, EVERYTHING, Rules, Selector, descend, file_test
 from .snapshot import Snapshot
 from .stamps import UNTRUSTED, stamp_of, unpack
@@ -162,7 +162,7 @@ class Collector:
             chosen = names if EVERYTHING in rules else list(filter(file_test(rules), names))
             self.take(shown, real, folder, keep(shown, chosen) if chosen else ())
             for name in folder.folders:
-                if inside := descend(rules, name):
+                if name not in NEVER_INPUTS and (inside := descend(rules, name)):
                     pending.append((child(shown, name), child(real, name), inside, swept))
             for name, inside in self._ways_out(shown, real, folder, rules, keep):
                 target = self._locate(child(real, name))

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Container, Iterator
 
 STATE_FOLDER = ".sykli"
+NEVER_INPUTS = frozenset((".git", STATE_FOLDER))
 
 
 def join(folder: str, path: str) -> str:

@@ -12,10 +12,9 @@ from .folders import EMPTY, Folder, Listing, list_folder, measure
 from .git import Git
 from .ignores import Repositories
 from .parallel import spread
-from .paths import STATE_FOLDER, child, enclosing, split
+from .paths import NEVER_INPUTS, child, enclosing, split
 from .stamps import stamp_of, status_of
 
-_NEVER_LISTED = frozenset((".git", STATE_FOLDER))
 _IGNORE_FILE = ".gitignore"
 _REMEMBERED_IGNORED = 8
 # The fewest folders that are worth another process: to check, and to read.
@@ -65,21 +64,28 @@ class Snapshot:
                 self.folder(split(path)[0])  # Checking its parent finds a new folder.
         return self.folders.get(path)
 
-    def other_folder(self, path: str) -> Folder | None:
-        """A folder that git ignores or that is outside the repository, with all that is in it."""
-        if self._others_checked.get(path) != self.contents.epoch:
+    def other_folder(self, path: str, *, again: bool = False) -> Folder | None:
+        """Any folder, with all that is in it. It is checked once an epoch, or else `again`."""
+        if again or self._others_checked.get(path) != self.contents.epoch:
             self._others_checked[path] = self.contents.epoch
             absolute, old = self.contents.absolute(path), self._others.get(path, EMPTY)
             if old.is_current(absolute):
                 return old
-            if listing := list_folder(absolute):
-                listing = _without(listing, _NEVER_LISTED)
-                self._others[path] = self._dated(
-                    measure(absolute, listing, old, self.digests)[0], old
-                )
+            listing = list_folder(absolute)
+            for name in set(old.folders).difference(listing.folders if listing else ()):
+                self._forget_other(child(path, name))
+            if listing:
+                folder, opened = measure(absolute, listing, old, self.digests)
+                self.contents.own_reads += (child(path, name) for name in opened)
+                self._others[path] = self._dated(folder, old)
             else:
                 self._others.pop(path, None)
         return self._others.get(path)
+
+    def _forget_other(self, top: str) -> None:
+        pending = [top]
+        for path in pending:
+            pending += (child(path, name) for name in self._others.pop(path, EMPTY).folders)
 
     def content(self, path: str) -> str | None:
         """The content of a file that git does not ignore, as its folder records it."""
@@ -225,7 +231,7 @@ class Snapshot:
 
     def _sorted(self, path: str, listing: Listing, old: Folder) -> Listing:
         """`listing` with what git ignores set apart. Git is asked only about new names."""
-        listing = _without(listing, _NEVER_LISTED)
+        listing = _without(listing, NEVER_INPUTS)
         repository = self.repositories.holding(path)
         if not old.ignored and repository.tracks_all(path, listing.files + listing.folders):
             return listing
