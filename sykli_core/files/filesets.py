@@ -39,11 +39,13 @@ class FileSet(Struct, gc=False):
 
     def holds(self, snapshot: Snapshot) -> bool:
         clock = self.clock
-        if clock != snapshot.clock or snapshot.checked is not None:
-            for folder in map(snapshot.folder, self.filled):
+        if snapshot.checked is not None:
+            snapshot.check({*self.filled, *self.searched} - snapshot.checked)
+        if clock != snapshot.clock:
+            for folder in map(snapshot.folders.get, self.filled):
                 if folder is None or folder.version > clock:
                     return False
-            for folder in map(snapshot.folder, self.searched):
+            for folder in map(snapshot.folders.get, self.searched):
                 if folder is None or folder.layout > clock:
                     return False
         for folder in map(snapshot.other_folder, self.others):
@@ -88,7 +90,7 @@ class Collector:
         self._snapshot = snapshot
         self._whole: dict[str, Folder] = {}
         self._parts: dict[str, dict[str, tuple[int, str]]] = {}
-        self._rows: dict[str, dict[str, tuple[int, str]]] = {}
+        self._plain_files: dict[str, dict[str, tuple[int, str]]] = {}
         self._filled: set[str] = set()
         self._searched: set[str] = set()
         self._others: set[str] = set()
@@ -120,14 +122,18 @@ class Collector:
 
     def take_named(self, path: str) -> bool:
         """Take one file, ignored or not. False if `path` is a folder instead."""
-        place, name = split(path)
-        if self._snapshot.folder(path) is not None:
-            return False
-        folder = self._snapshot.folder(place)
-        if folder and name in self._rows_of(place, folder) and name not in folder.irregular:
-            self.take(place, place, folder, (name,))
+        place, _, name = path.rpartition("/")
+        if place not in self._plain_files:
+            folder = self._snapshot.folder(place) or EMPTY
+            rows = self._plain_files[place] = folder.rows()
+            for irregular in folder.irregular:
+                del rows[irregular]
+        if row := self._plain_files[place].get(name):
+            self._filled.add(place)
+            self._parts.setdefault(place, {})[name] = row
+            self.found += 1
             return True
-        return self._take_singly(path, path)
+        return self._snapshot.folder(path) is None and self._take_singly(path, path)
 
     def take(self, shown: str, real: str, folder: Folder, names: Sequence[str]) -> None:
         """Take these files of a folder that is at `real` and was reached as `shown`."""
@@ -139,7 +145,7 @@ class Collector:
             self._whole[shown] = folder
             self.found += 1
             return
-        rows, part = self._rows_of(real, folder), self._parts.setdefault(shown, {})
+        rows, part = folder.rows(), self._parts.setdefault(shown, {})
         self.found += 1
         for name in names:
             part[name] = rows[name]
@@ -255,9 +261,3 @@ class Collector:
     def _probe(self, path: str) -> os.stat_result | None:
         self._probes[path], status = self._snapshot.contents.look(path)
         return status
-
-    def _rows_of(self, real: str, folder: Folder) -> dict[str, tuple[int, str]]:
-        key = f"{real}\0{folder.version}"
-        if key not in self._rows:
-            self._rows[key] = folder.rows()
-        return self._rows[key]
