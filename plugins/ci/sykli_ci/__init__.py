@@ -1,1 +1,35 @@
 """GitHub Actions and the shadow experiment."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sykli_core import Command, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+
+def _action() -> "click.Command":
+    from .action import action
+
+    return action
+
+
+def _shadow() -> "click.Command":
+    from .shadow import shadow
+
+    return shadow
+
+
+def _shadow_documents() -> list[type]:
+    from .comparison import Report
+
+    return [Report]
+
+
+@hookimpl
+def sykli_commands() -> Iterator[Command]:
+    yield Command("action", "The steps of the GitHub Action.", _action)
+    yield Command(
+        "shadow", "Test whether results from a base could be reused.", _shadow, _shadow_documents
+    )

@@ -1,0 +1,141 @@
+"""`sykli action`: what the steps of action.yml run."""
+
+import hashlib
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+
+import click
+
+from sykli_core import Project, Reporter, RunResult, SykliError, Verdict, abridge, run, verify
+from sykli_core.cli import (
+    CANNOT_EVALUATE,
+    chosen_reporters,
+    contract_option,
+    current_site,
+    load_project,
+    say,
+    stop_on_signals,
+)
+
+from . import runner
+from .changes import PULL_REQUEST_EVENTS, affected_by, changes_since, pull_request_base
+from .failures import Failures
+from .markup import paragraph
+from .summary import run_summary
+
+#: These can run a stranger's code, yet what they save is restored on the default branch.
+_PRIVILEGED_EVENTS = ("pull_request_target", "workflow_run", "issue_comment")
+
+
+@click.group()
+def action() -> None:
+    """The steps of the GitHub Action. They need a runner's variables."""
+
+
+@action.command()
+@click.argument("labels", nargs=-1, metavar="[LABEL]...")
+def prepare(labels: tuple[str, ...]) -> None:
+    """Name the folder and the keys under which this job keeps its results.
+
+    Uses of the Action that differ in a LABEL keep theirs apart.
+    """
+    job = [runner.variable(name) for name in ("RUNNER_OS", "RUNNER_ARCH", "GITHUB_JOB")]
+    digest = hashlib.sha256(os.fsencode("\0".join([*job, *labels]))).hexdigest()[:16]
+    prefix = f"sykli-{job[0]}-{digest}-"
+    # Outside the checkout, since a pull request could commit made-up results to .sykli/cache.
+    folder = os.path.join(runner.variable("RUNNER_TEMP"), f"sykli-cache-{digest}")
+    if chosen := os.environ.get("SYKLI_CACHE_DIR"):
+        folder = os.path.join(current_site().root, os.path.expanduser(chosen))
+    # GitHub never replaces a key. So each save gets a new one, and the prefix finds the latest.
+    runner.set_outputs({"folder": folder, "prefix": prefix, "key": prefix + secrets.token_hex(8)})
+    if runner.variable("GITHUB_EVENT_NAME") not in _PRIVILEGED_EVENTS:
+        runner.set_outputs({"may-save": "true"})
+
+
+@action.command("run")
+@contract_option
+@click.option("--tasks", default="", metavar="NAMES", help="Separated by spaces or commas.")
+@click.option("--plan", "plans", type=bool, default=True, help="Report the affected tasks.")
+@click.option("--verify", "verifies", type=bool, default=True, help="Verify the receipt.")
+def run_step(contract: str | None, tasks: str, plans: bool, verifies: bool) -> None:
+    """Run, verify and report. Exits as the run did, or if that passed, as verifying did."""
+    names, temporary = tasks.replace(",", " ").split(), runner.variable("RUNNER_TEMP")
+    failures = Failures()
+    try:
+        project = load_project(contract)
+        reporters: list[Reporter | str] = [*chosen_reporters(project, ()), failures]
+        with stop_on_signals() as should_stop, runner.commands_stopped():
+            result = run(project, names, reporters=reporters, should_stop=should_stop)
+    except SykliError as error:
+        runner.set_outputs({"outcome": "errored"})
+        runner.add_to_summary(paragraph("sykli: errored", "h2"))
+        _report_problem("error", "Cannot run", str(error), error.details)
+        sys.exit(CANNOT_EVALUATE)
+    _publish(result, temporary)
+    runner.add_to_summary(run_summary(result.receipt, failures.first))
+    failures.annotate(project)
+    verdict = _verify(contract, result, names) if verifies else Verdict.VERIFIED
+    # After the run, when it is known which undeclared files the tasks read.
+    if plans and os.environ.get("GITHUB_EVENT_NAME") in PULL_REQUEST_EVENTS:
+        _report_affected(project, names, result)
+    sys.exit(int(verdict) if result.ok else 1)
+
+
+def _publish(result: RunResult, temporary: str) -> None:
+    # upload-artifact leaves out hidden folders, such as .sykli.
+    copy = os.path.join(tempfile.mkdtemp(prefix="sykli-", dir=temporary), "receipt.json")
+    shutil.copyfile(result.path, copy)
+    receipt = result.receipt
+    runner.set_outputs(
+        {
+            "receipt": copy,
+            "outcome": receipt.outcome,
+            "tree-oid": receipt.subject.tree_oid,
+            "contract-hash": receipt.contract_hash,
+        }
+    )
+
+
+def _verify(contract: str | None, result: RunResult, names: Sequence[str]) -> Verdict:
+    try:
+        # Loaded again, in case a task changed the contract.
+        verification = verify(load_project(contract, check_lock=False), result.path, names)
+    except SykliError as error:
+        verdict = Verdict.INVALID
+        _report_problem("error", "Not verified", str(error), error.details)
+    else:
+        verdict, last = verification.code, verification.checks[-1]
+        if verification.verified:
+            _report_fact("Verified: the receipt shows these tasks passing on this code.")
+        elif verdict != Verdict.FAILED:
+            message = f"{last.name}: expected {last.expected} but got {last.actual}"
+            _report_problem("error", "Not verified", message, last.differences)
+    runner.set_outputs({"verify-code": int(verdict)})
+    return verdict
+
+
+def _report_affected(project: Project, names: Sequence[str], result: RunResult) -> None:
+    try:
+        base = pull_request_base(project)
+        affected = affected_by(project, names, changes_since(project, base))
+        _report_fact(f"Affected by this pull request: {abridge(affected, 30) or 'no task'}.")
+    except SykliError as error:
+        # Later steps may skip work that is not listed, so an empty list would not be safe.
+        base, affected = "", [record.name for record in result.receipt.tasks]
+        _report_problem("warning", "Every task counts as affected", str(error), error.details)
+    runner.set_outputs({"affected": ",".join(affected), "base": base})
+
+
+def _report_fact(text: str) -> None:
+    say(text)
+    runner.add_to_summary(paragraph(text))
+
+
+def _report_problem(level: str, title: str, message: str, details: Sequence[str]) -> None:
+    text = f"{message}\n{abridge(details, 20)}".strip()
+    runner.annotate(level, text, title=title)
+    runner.add_to_summary(paragraph(f"{title}: {' '.join(text.splitlines())}"))
