@@ -46,10 +46,12 @@ def prepare(labels: tuple[str, ...]) -> None:
     job = [runner.variable(name) for name in ("RUNNER_OS", "RUNNER_ARCH", "GITHUB_JOB")]
     digest = hashlib.sha256(os.fsencode("\0".join([*job, *labels]))).hexdigest()[:16]
     prefix = f"sykli-{job[0]}-{digest}-"
-    # Outside the checkout, since a pull request could commit made-up results to .sykli/cache.
-    folder = os.path.join(runner.variable("RUNNER_TEMP"), f"sykli-cache-{digest}")
     if chosen := os.environ.get("SYKLI_CACHE_DIR"):
         folder = os.path.join(current_site().root, os.path.expanduser(chosen))
+    else:
+        # Not the project's setting, which a pull request could point at results that it brings.
+        folder = os.path.join(runner.variable("RUNNER_TEMP"), f"sykli-cache-{digest}")
+        os.makedirs(folder, exist_ok=True)
     # GitHub never replaces a key. So each save gets a new one, and the prefix finds the latest.
     runner.set_outputs({"folder": folder, "prefix": prefix, "key": prefix + secrets.token_hex(8)})
     if runner.variable("GITHUB_EVENT_NAME") not in _PRIVILEGED_EVENTS:

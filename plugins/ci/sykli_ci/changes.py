@@ -34,7 +34,8 @@ class Event(Struct):
 
 def changes_since(project: Project, base: str) -> list[Change]:
     """How HEAD differs from the commit `base`. It needs none of the history between them."""
-    fields = project.git.paths("diff-tree", "-rz", "--name-status", "--no-renames", base, "HEAD")
+    options = "-r", "-z", "--name-status", "--no-renames"
+    fields = project.git.paths("diff-tree", *options, base, "HEAD", "--")
     return [Change(status, path) for status, path in zip(fields[::2], fields[1::2], strict=True)]
 
 

@@ -77,8 +77,9 @@ def test_results_are_kept_between_jobs_even_after_a_failure(runner, graph, proje
 
 
 def test_results_that_a_stranger_could_plant_are_neither_used_nor_saved(runner, graph, project):
+    project.write(".sykli.toml", "[cache]\ndir = 'planted'\n")
     project.run()
-    project.git("add", "--force", ".sykli/cache")
+    project.git("add", "--force", "planted")
     project.commit()
     runner.open_pull_request({}, {})
     job = runner.check_out(event="pull_request_target").use_action()
