@@ -1,0 +1,179 @@
+"""Ask mode: an outside agent requests a move, and the governor takes its own reading."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+from msgspec.structs import replace
+
+from sykli_core import PolicyRefusal
+
+from . import admission, children, clock, policies, waiting
+from .activation import Activation
+from .deciding import Step, fallback_of, repair
+from .definition import REACH, Effects, Strategy, WakeSource, Workstream
+from .driving import refuse_if_outdated
+from .ledger import Refused, refuse
+from .record import ENDED, Move
+
+#: What a runtime's own word for its state would mean, were it believed.
+_RUNTIME_STATES = {"done": "completed", "blocked": "blocked_terminal", "running": "active"}
+
+
+class Request(NamedTuple):
+    move: Move
+    strategy: str | None = None
+    effects: Effects | None = None
+    effect_key: str = ""
+    #: For `stop`: the kind of wait to hand over to, and what ends it.
+    wait: str | None = None
+    wake_source: WakeSource = WakeSource()
+    #: For `stack`: the children, where they are not the loop file's.
+    children: Sequence[Workstream] | None = None
+    runtime_status: str | None = None
+
+
+def ask(activation: Activation, request: Request) -> None:
+    record = activation.record
+    if record.state in ENDED:
+        refuse_if_outdated(activation)
+        if (request.move, record.state) != ("stop", "completed"):
+            refuse(policies.by_rules(activation.situation(), policies.stop))
+        activation.allowed = True
+        return
+    try:
+        _answer(activation, request)
+        activation.allowed = True
+    finally:
+        said = request.runtime_status
+        if said and _RUNTIME_STATES.get(said, said) != record.state:
+            text = f"the runtime says '{said}' and the record says {record.state}; the record holds"
+            activation.ledger.note("mismatch", text)
+            activation.remark = text
+
+
+def _answer(activation: Activation, request: Request) -> None:
+    record = activation.record
+    if request.move == "stack":
+        if not (record.wait and record.wait.cause == "children") and not activation.prepare():
+            _refuse_as_parked(activation)
+        children.stack(activation, request.children or record.loop.workstreams)
+    elif request.move == "stop" and request.wait:
+        _hand_over(activation, request.wait, request.wake_source)
+    elif request.effects not in (None, "local"):
+        if not activation.prepare():
+            _refuse_as_parked(activation)
+        _grant(activation, Step("act", request.move, _effect(activation, request)))
+    elif step := activation.next_step():
+        _move(activation, request, step)
+    elif record.state != "completed":
+        _refuse_as_parked(activation)
+
+
+def _move(activation: Activation, request: Request, due: Step) -> None:
+    record = activation.record
+    if due.kind == "stack":
+        message = "the loop's workstreams have not been opened"
+        refuse([PolicyRefusal("children", message, "ask for `stack`")])
+    if request.move == "stop":
+        _park_if_for_owner(activation, activation.judge(due))
+        gaps = tuple(record.reading.gaps) if record.reading else ()
+        refuse(activation.judge(Step("act", "stop"), stop_reason="unproven", red_gates=gaps))
+    strategy = due.strategy if due.move == "stay" else record.current
+    assert strategy
+    if request.move == "down":
+        strategy = replace(record.current, effects="local", reversible=True, requires=())
+    elif request.move == "up" or request.strategy not in (None, strategy.id):
+        strategy = _approved_change(activation, request)
+    _grant(activation, Step("act", request.move, strategy))
+
+
+def _approved_change(activation: Activation, request: Request) -> Strategy:
+    """The strategy to go up to. Any other than an approved fallback is the owner's to allow."""
+    record, wanted = activation.record, request.strategy
+    if request.move != "up":
+        message = f"the loop's strategy is '{record.current.id}', and not '{wanted}'"
+        refuse([PolicyRefusal("trajectory", message, "a change of strategy is the move `up`")])
+    fallback = fallback_of(record)
+    if fallback and wanted in (None, fallback.id):
+        return fallback
+    chosen = [each for each in record.loop.repairs if each.id == wanted and each != record.current]
+    if chosen and record.loop.strategy_envelope.reorder:
+        return chosen[0]
+    cause = f"'{wanted}' is not the next approved fallback" if wanted else "no fallback is left"
+    facts = activation.situation(unapproved_change=cause)
+    refusals = policies.by_rules(facts, policies.approval)
+    activation.hold(refusals)
+    raise Refused(refusals)
+
+
+def _effect(activation: Activation, request: Request) -> Strategy:
+    """A non-local effect that the agent will fire itself."""
+    loop, effects = activation.record.loop, request.effects or "local"
+    declared = [each for each in loop.strategies if each.id == request.strategy]
+    if declared and loop.effects_of(declared[0]) == effects:
+        return declared[0]
+    if REACH.index(effects) > REACH.index(loop.reach) or effects == "release":
+        cause = f"the loop declares no such {effects} effect"
+        refuse(policies.by_rules(activation.situation(unapproved_change=cause), policies.approval))
+    if not request.effect_key:
+        message = "an effect beyond the checkout needs a key, so that it fires only once"
+        refuse([PolicyRefusal("effect-once", message, "give --effect-key")])
+    return replace(
+        activation.record.current, effects=effects, effect_key=request.effect_key, gate=()
+    )
+
+
+def _grant(activation: Activation, step: Step) -> None:
+    refusals = activation.judge(step)
+    _park_if_for_owner(activation, refusals)
+    refuse(refusals)
+    if step.strategy in activation.record.loop.repairs and waiting.is_paced(activation.ledger):
+        waiting.rest(activation.ledger)
+        _refuse_as_parked(activation)
+    activation.claim(step, is_driven=False)
+
+
+def _park_if_for_owner(activation: Activation, refusals: Sequence[PolicyRefusal]) -> None:
+    """Park the loop, unless the agent itself still has a way forward."""
+    rules = {each.rule for each in refusals}
+    is_stuck = (
+        not fallback_of(activation.record) or activation.situation(Step("stack")).spent_budget
+    )
+    if "acceptance" in rules or (rules & {"trajectory", "budget"} and is_stuck):
+        activation.hold(refusals)
+        raise Refused(refusals)
+
+
+def _hand_over(activation: Activation, trigger: str, source: WakeSource) -> None:
+    source = replace(source, who=source.who or activation.record.loop.owner)
+    gaps = tuple(admission.wake_gaps(trigger, source, "--"))
+    refuse(policies.by_rules(activation.situation(wait_gaps=gaps), policies.waits))
+    if not activation.prepare():
+        _refuse_as_parked(activation)
+    refuse(activation.judge(Step("act", "stop"), stop_reason="wait"))
+    activation.record.move = "stop"
+    waiting.wait_for(activation.ledger, trigger, source, "question")
+
+
+def _refuse_as_parked(activation: Activation) -> NoReturn:
+    record, wait = activation.record, activation.record.wait
+    if record.state == "paused" or wait is None:
+        raise Refused([PolicyRefusal("waits", f"the loop is {record.state}")])
+    waits = PolicyRefusal("waits", f"the loop is {record.state}: {wait.condition}")
+    raise Refused(wait.refusals or [waits])
+
+
+def keep_going(activation: Activation) -> None:
+    """For a Stop hook: allow another attempt, with a fallback if need be, while one is legal."""
+    record, sensed = activation.record, activation.sensed
+    # The agent was at work before this first call, so nobody vouches for what it found.
+    is_unvouched = sensed and record.protected_digest != activation.approved_digest
+    if sensed and is_unvouched and activation.site.git.head_tree:
+        edited = set(sensed.receipt.subject.uncommitted).difference(record.by_products)
+        record.unreviewed = activation.protection.among(sorted(edited))
+    if record.state in ENDED or not (step := activation.next_step()):
+        return
+    # Effects and children take a request of their own.
+    if step.kind == "act" and step == repair(record, clock.now()):
+        _grant(activation, step)
+        activation.allowed = True
