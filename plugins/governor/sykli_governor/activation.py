@@ -11,6 +11,7 @@ from sykli_core import PolicyRefusal, Project, Site, Situation, SykliError, pret
 
 from . import clock, policies, progress, waiting
 from .deciding import Step, decide, effect_key, has_numbered_key, situation
+from .definition import Strategy
 from .duties import run_probes
 from .ledger import Ledger
 from .pages import VERIFICATION_HEADING, verification_entry
@@ -193,7 +194,9 @@ class Activation:
     def _measure(self, attempt: Attempt, reading: Reading) -> None:
         record, loop, now = self.record, self.record.loop, clock.now()
         self.file_reading()
-        strategy = next((s for s in loop.strategies if s.id == attempt.strategy), record.current)
+        # The definition may have lost the strategy since; its count is still under its id.
+        known = {each.id: each for each in loop.strategies}
+        strategy = known.get(attempt.strategy, Strategy(id=attempt.strategy))
         record.attempt, text = None, describe(reading)
         record.cycle_attempts += 1
         record.window.attempts += attempt.move != "down"
@@ -205,7 +208,7 @@ class Activation:
             progress.close_window(record, strategy, judgement, now)
             progress.remember(record, reading)
             count = f"{record.tally(strategy).deficient} of {progress.cap_of(record, strategy)}"
-            verdict = "healthy" if judgement.is_healthy else f"no progress ({count})"
+            verdict = "progress" if judgement.is_healthy else f"no progress ({count})"
             text += f"; {verdict}: {judgement.why}"
         self.ledger.enter("verifying", text, "reading")
 

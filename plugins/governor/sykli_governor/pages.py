@@ -66,9 +66,13 @@ def budget_used(record: Record, now: float) -> str:
 
 
 def trend(record: Record) -> str:
-    values = " -> ".join(f"{value:g}" for value in record.trend[-10:])
-    what = "metric" if record.loop.progress_metric else "tasks not passing"
-    return f"{what}: {values}" if values else ""
+    parts = [f"progress {' '.join(record.windows[-10:])}"] if record.windows else []
+    if record.loop.progress_metric or len(set(record.trend) - {0}) > 1:
+        what = "metric" if record.loop.progress_metric else "failing tasks"
+        parts.append(
+            f"{what} {', '.join(f'{value:g}' for value in record.trend[-10:]) or 'unknown'}"
+        )
+    return "; ".join(parts)
 
 
 def control_page(record: Record) -> str:

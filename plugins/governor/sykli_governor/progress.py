@@ -91,7 +91,8 @@ def close_window(record: Record, strategy: Strategy, judgement: Judgement, now: 
     tally = record.tally(strategy)
     tally.deficient += not judgement.is_healthy
     tally.last_delta, tally.is_measured = judgement.delta, judgement.is_measured
-    record.window = Window(opened_at=now)
+    mark = "+" if judgement.is_healthy else "-" if judgement.is_measured else "?"
+    record.window, record.windows = Window(opened_at=now), (record.windows + mark)[-_SHOWN_VALUES:]
 
 
 def remember(record: Record, reading: Reading) -> None:

@@ -225,6 +225,8 @@ class Record(Part, kw_only=True):
     window: Window = field(default_factory=Window)
     best: float | None = None
     trend: list[float] = []
+    #: The latest windows, each as `+` (healthy), `-` (deficient) or `?` (not measured).
+    windows: str = ""
     seen: list[str] = []
     cycle: int = 1
     cycle_started_at: float = 0

@@ -32,8 +32,9 @@ class Screen:
     def tell(self, event: Event) -> None:
         if event.kind in ("result", "reading"):
             say(f"  {event.text}", err=self._err)
-            if event.kind == "reading" and self.record and len(set(self.record.trend)) > 1:
-                say(f"  {trend(self.record)}", err=self._err, dim=True)
+            is_unfinished = self.record and self.record.reading and not self.record.reading.passed
+            if event.kind == "reading" and self.record and is_unfinished and trend(self.record):
+                say(f"  trend: {trend(self.record)}", err=self._err, dim=True)
         elif event.kind == "warning":
             say(f"warning: {event.text}", err=self._err, fg="yellow")
         elif event.kind != "detail" and not (event.kind == "state" and event.state != "active"):
