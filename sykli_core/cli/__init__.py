@@ -182,6 +182,16 @@ def complete_tasks(_context: click.Context, _parameter: click.Parameter, start: 
     return [name for name in tasks if name.startswith(start) and name.isprintable()]
 
 
+task_option = click.option(
+    "--task",
+    "tasks",
+    multiple=True,
+    metavar="TASK",
+    shell_complete=complete_tasks,
+    help="Require only this task and what it needs. Repeatable.",
+)
+
+
 def exit_with_verdict(verification: "Verification", *, as_json: bool) -> NoReturn:
     if as_json:
         print_json(verification)

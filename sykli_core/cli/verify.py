@@ -3,20 +3,13 @@
 import click
 
 from ..engine.verifying import read_receipt, verify
-from . import complete_tasks, contract_option, exit_with_verdict, json_option, load_project
+from . import contract_option, exit_with_verdict, json_option, load_project, task_option
 
 
 @click.command()
 @click.argument("receipt")
 @contract_option
-@click.option(
-    "--task",
-    "tasks",
-    multiple=True,
-    metavar="TASK",
-    shell_complete=complete_tasks,
-    help="Require only this task and what it needs. Repeatable.",
-)
+@task_option
 @json_option
 def command(receipt: str, contract: str | None, tasks: tuple[str, ...], as_json: bool) -> None:
     """Check that a receipt shows the contract passing on the code that is here now.

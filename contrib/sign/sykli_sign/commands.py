@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from sykli_core import Check, SykliError, Verdict, Verification, read_receipt, verify
 from sykli_core.cli import (
-    complete_tasks,
     contract_option,
     current_site,
     exit_with_verdict,
@@ -17,6 +16,7 @@ from sykli_core.cli import (
     load_project,
     print_json,
     say,
+    task_option,
 )
 
 from .envelopes import read_envelope, receipt_in, sign_receipt, signer_of
@@ -52,14 +52,7 @@ def sign(receipt: str, key: str | None) -> None:
 @click.argument("receipt")
 @click.option("--trust", required=True, metavar="KEYS", help="A file of public keys.")
 @contract_option
-@click.option(
-    "--task",
-    "tasks",
-    multiple=True,
-    metavar="TASK",
-    shell_complete=complete_tasks,
-    help="As for `sykli verify`.",
-)
+@task_option
 @json_option
 def verify_signed(
     receipt: str, trust: str, contract: str | None, tasks: tuple[str, ...], as_json: bool

@@ -19,7 +19,6 @@ from sykli_core import (
 )
 from sykli_core.cli import (
     CANNOT_EVALUATE,
-    complete_tasks,
     contract_option,
     json_option,
     load_project,
@@ -27,6 +26,7 @@ from sykli_core.cli import (
     say,
     show_error,
     stop_on_signals,
+    task_option,
 )
 
 from .comparison import Report
@@ -40,14 +40,7 @@ _COLOURS = {"agrees": "green", "disagrees": "red"}
 @click.command()
 @click.option("--base", metavar="REF", required=True, help="The commit whose results are tried.")
 @click.option("--receipt", metavar="FILE", help="A full run of HEAD. Default: make one.")
-@click.option(
-    "--task",
-    "tasks",
-    multiple=True,
-    metavar="TASK",
-    shell_complete=complete_tasks,
-    help="Only this task and what it needs. Repeatable.",
-)
+@task_option
 @click.option("--setup", metavar="COMMAND", help="Prepares each fresh checkout, such as `npm ci`.")
 @click.option("--timeout", default="10m", metavar="TIME", help="For each run. Default: 10m.")
 @click.option("--output", metavar="NEWDIR", help="Write report.json and summary.md there.")
