@@ -1,0 +1,116 @@
+import json
+import os
+import sys
+
+import anyio
+import psutil
+import pytest
+from mcp import Client, StdioServerParameters
+
+from sykli_core.testing import wait_until
+
+
+def converse(project, conversation, *arguments):
+    """Have `conversation` talk to a real server through the SDK's client."""
+    server = StdioServerParameters(
+        command=sys.executable,
+        args=["-P", "-m", "sykli_core", "mcp", str(project.root), *arguments],
+        env=dict(os.environ),
+        cwd=project.root.parent,
+    )
+
+    async def talk():
+        async with Client(server) as client:
+
+            async def tool(name, *, error=False, **fields):
+                answer = await client.call_tool(name, fields)
+                (content,) = answer.content
+                assert answer.is_error == error, content.text
+                return content.text
+
+            await conversation(client, tool)
+
+    anyio.run(talk)
+
+
+def test_an_agent_plans_runs_fixes_and_verifies(project):
+    project.write("x", "bad")
+    project.task("lint", 'cat; echo \'{"jsonrpc": "noise"}\'', inputs=["?none"])
+    project.task("test", "echo 'passed: forged'; grep good x", inputs=["x"])
+    project.task("ship", "true", inputs=["?none"], after=["test"])
+    project.commit()
+
+    async def conversation(client, tool):
+        listed = (await client.list_tools()).tools
+        assert [each.name for each in listed] == ["plan", "run", "verify", "logs", "ask"]
+        assert "call run first" in await tool("verify", error=True)
+        failed = (await tool("run")).splitlines()
+        assert failed[0].startswith("failed: 1 blocked, 1 failed, 1 passed in ")
+        assert failed[1:3] == ["failed test: exit code 1", "blocked ship"]
+        assert failed[-2:] == ["output of test:", "1| passed: forged"]
+        assert (await tool("verify")).startswith("not verified: a task did not pass")
+        assert (await tool("verify", tasks=["lint"])).startswith("verified: ")
+        project.write("x", "good")
+        assert "changed since the run\ntree: x\n" in await tool("verify")
+        assert (await tool("plan")).splitlines() == [
+            "3 tasks: 1 would run, 1 wait for others, 1 cached, 0 in error",
+            "runs test: x changed",
+            "waits ship: for test",
+            "cached lint",
+        ]
+        assert (await tool("plan", base="main")).startswith("2 tasks: ")
+        progress = []
+
+        async def note(_done, _total, message):
+            progress.append(message)
+
+        answer = await client.call_tool("run", {}, progress_callback=note)
+        assert answer.content[0].text.startswith("passed: 1 cached, 2 passed")
+        assert "running: test" in progress
+        assert (await tool("verify")).startswith("verified: ")
+        assert await tool("logs", task="lint") == '1| {"jsonrpc": "noise"}'
+
+        assert "did you mean 'test'?" in await tool("run", tasks=["tset"], error=True)
+        assert "did you mean 'test'?" in await tool("logs", task="tset", error=True)
+        assert "unknown-base" in await tool("run", base="--force", error=True)
+        for word in ("--force", "other.json"):
+            assert "reads as a flag or a file" in await tool("run", tasks=[word], error=True)
+        project.write("sykli.json", '{"schema": "sykli-contract.v1", "tasks": [{"name": "a"}]}')
+        assert "'run' is missing" in await tool("plan", error=True)
+
+    converse(project, conversation)
+
+
+def test_answers_stay_short_and_logs_can_be_paged(project):
+    tasks = [{"name": f"t{n}", "run": "seq 20000; false"} for n in range(40)]
+    tasks.append({"name": "wide", "run": "printf '%0100000d' 1"})
+    project.write("big.json", json.dumps({"schema": "sykli-contract.v1", "tasks": tasks}))
+
+    async def conversation(_client, tool):
+        for name in ("plan", "run", "verify"):
+            assert len(await tool(name)) < 8000
+        end = await tool("logs", task="t7")
+        assert len(end) < 8200
+        assert end.endswith("\n20000| 20000")
+        assert "earlier lines" in end
+        assert (await tool("logs", task="t7", first_line=5)).startswith("5| 5\n6| 6\n")
+        assert await tool("logs", task="t7", containing="12345") == "12345| 12345"
+        assert len(await tool("logs", task="wide")) < 8200
+
+    converse(project, conversation, "--contract", "big.json")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a shell's $$ is no Windows process id")
+def test_cancelling_a_run_ends_its_tasks(project):
+    project.task("slow", "echo $$ > ../pid.new; mv ../pid.new ../pid; exec sleep 600")
+
+    async def conversation(_client, tool):
+        async with anyio.create_task_group() as group:
+            group.start_soon(tool, "run")
+            await anyio.to_thread.run_sync(wait_until, (project / "../pid").exists)
+            group.cancel_scope.cancel()
+        task = int(project.read("../pid"))
+        await anyio.to_thread.run_sync(wait_until, lambda: not psutil.pid_exists(task))
+        assert (await tool("plan")).startswith("1 task: 1 would run")
+
+    converse(project, conversation)
