@@ -1,0 +1,70 @@
+"""docs/hooks.md names every hook, field and member that there is, and no others."""
+
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import sykli_core
+from sykli_core import cli, hooks, interfaces
+from sykli_core.settings import CoreSettings
+from sykli_core.testing import ScratchProject
+
+PAGE = (Path(__file__).parents[1] / "docs/hooks.md").read_text(encoding="utf-8")
+SECTIONS = dict(re.findall(r"^#+ ([^\n]+)\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL))
+INTERFACES = [
+    sykli_core.Ecosystem,
+    *(
+        each
+        for each in vars(interfaces).values()
+        if type(each) is type and each.__module__ == interfaces.__name__
+    ),
+]
+
+
+def first_cells(section):
+    return re.findall(r"^\| (\**`.*?) \|", SECTIONS[section], re.MULTILINE)
+
+
+def test_it_has_a_section_for_each_hook():
+    specified = {name for name in vars(hooks) if name.startswith("sykli_")}
+    assert {title for title in SECTIONS if title.startswith("sykli_")} == specified
+    assert set(hooks.HOOK_OF.values()) == specified
+
+
+@pytest.mark.parametrize(("record", "hook"), hooks.HOOK_OF.items())
+def test_it_lists_each_field_of_a_record(record, hook):
+    assert getattr(sykli_core, record.__name__) is record
+    assert f"Yields `{record.__name__}`" in SECTIONS[hook]
+    assert first_cells(hook) == [f"`{field}`" for field in record.__struct_fields__[1:]]
+
+
+@pytest.mark.parametrize("interface", INTERFACES)
+def test_it_lists_each_member_of_an_interface_and_marks_the_required(interface):
+    members = dict.fromkeys(inspect.get_annotations(interface), NotImplemented) | vars(interface)
+    cells = set()
+    for name, member in members.items():
+        if inspect.isfunction(member):
+            cell = f"`{name}({', '.join(list(inspect.signature(member).parameters)[1:])})`"
+            is_required = "NotImplementedError" in member.__code__.co_names
+        else:
+            cell, is_required = f"`{name}`", member is NotImplemented
+        if not name.startswith("_"):
+            cells.add(f"**{cell}**" if is_required else cell)
+    assert set(first_cells(interface.__name__)) == cells
+
+
+def test_the_helpers_and_settings_that_it_names_exist():
+    shared = re.findall(r"`(\w+)`", SECTIONS["sykli_commands"].partition("commands share")[2])
+    assert shared
+    assert set(shared) <= vars(cli).keys()
+    settings = {cell.strip("`") for cell in first_cells("Choosing and disabling")}
+    assert settings <= set(CoreSettings.__struct_fields__)
+    methods = re.findall(r"`(\w+)\(", " ".join(first_cells("The test kit")))
+    assert set(methods) <= vars(ScratchProject).keys()
+    suites = re.findall(r"\| `(\w+Conformance)`.* `([\w.]+)` \|", PAGE)
+    assert len(suites) == 3
+    for name, module in suites:
+        assert hasattr(import_module(module), name)
