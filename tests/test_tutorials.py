@@ -20,7 +20,9 @@ def tutorial_files(topic):
 def test_the_example_is_the_tutorials_code(topic):
     example = ROOT / f"examples/{topic}-plugin"
     paths = (*example.rglob("*.py"), example / "pyproject.toml")
-    assert tutorial_files(topic) == {p.relative_to(example).as_posix(): p.read_text() for p in paths}
+    assert tutorial_files(topic) == {
+        p.relative_to(example).as_posix(): p.read_text() for p in paths
+    }
 
 
 def test_the_reporter_takes_under_30_lines():
