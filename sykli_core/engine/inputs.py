@@ -208,6 +208,11 @@ class Inputs:
         for path in ancestors(top):
             folder = collector.look_in(path)
             collector.take(path, path, folder, keep(path, folder.names))
+        for path in (top, *ancestors(top)):
+            if found := collector.look_in(path).env_files:
+                names = self._noticeable(task, path, self.outputs.without(path, found))
+                for name in self._without_by_products(collector, path, names):
+                    collector.take_named(child(path, name))
         return self._finish(collector)
 
     def _neighbours(self, collector: Collector, task: Task) -> FileSet:

@@ -112,7 +112,8 @@ def _gather_reads(
         is_covered = holds_file(declared, path) or enclosing(path, trace.outputs) is not None
         if (
             is_covered
-            or checkout.inputs.scratch.matches(path)
+            # A fixture in git may be named like what a tool keeps for itself.
+            or (checkout.inputs.scratch.matches(path) and not is_tracked(path))
             or path in checkout.by_products.transcripts
         ):
             continue

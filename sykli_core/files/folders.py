@@ -38,6 +38,11 @@ class Folder(Struct, gc=False):
     def names(self) -> list[str]:
         return self.files.split("\0") if self.files else []
 
+    @property
+    def env_files(self) -> list[str]:
+        """The git-ignored `.env` and `.env.*`, which many tools load if they are there."""
+        return [n for n in self.ignored if f"{n}.".startswith(".env.") and not n.endswith("/")]
+
     def rows(self) -> dict[str, tuple[int, str]]:
         """Each file's stamp and content."""
         measures = zip(unpack(self.stamps), self.contents.split("\0"), strict=False)
