@@ -31,7 +31,14 @@ def _loader(module: str, name: str) -> Callable[[], "click.Command"]:
     return load
 
 
+def _documents() -> list[type]:
+    from .contract import Contract
+    from .records import Record, Request
+
+    return [Contract, Request, Record]
+
+
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
     for name, (module, summary) in _COMMANDS.items():
-        yield Command(name, summary, _loader(module, name))
+        yield Command(name, summary, _loader(module, name), _documents)

@@ -22,9 +22,17 @@ def _command() -> "click.Command":
     return audit
 
 
+def _documents() -> list[type]:
+    from .findings import Audit
+
+    return [Audit]
+
+
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("audit", "Find the files that tasks read without declaring them.", _command)
+    yield Command(
+        "audit", "Find the files that tasks read without declaring them.", _command, _documents
+    )
 
 
 @hookimpl

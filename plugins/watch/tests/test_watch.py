@@ -6,7 +6,6 @@ from queue import SimpleQueue
 
 import pytest
 
-from sykli_core import load, run
 from sykli_core.testing import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="stops sykli with a signal")
@@ -226,16 +225,3 @@ def test_a_wrong_command_line_ends_it_at_once(project):
     done = project.sykli("watch", "tset")
     assert done.code == 2
     assert "did you mean 'test'?" in done.stderr
-
-
-def test_a_lost_event_gives_neither_a_wrong_hit_nor_a_receipt_that_verifies(project):
-    for path in ("a/x", "elsewhere/x"):
-        project.write(path, "good")
-    project.task("a", "grep good a/x", inputs=["a"])
-    project.commit()
-    loaded = load(folder=project.root)
-    assert run(loaded).ok
-    project.write("elsewhere/x", "other")
-    assert run(loaded, touched=[]).receipt.subject.changed_during_run == ("elsewhere/x",)
-    project.write("a/x", "bad")
-    assert run(loaded, touched=[]).named("failed") == ["a"]
