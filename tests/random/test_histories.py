@@ -219,7 +219,9 @@ class History(RuleBasedStateMachine):
 
     @rule()
     def commit(self):
-        self.project.commit()
+        self.project.git("add", "--all")
+        self.project.git("rm", "--cached", "--ignore-unmatch", "run.log")
+        self.project.git("commit", "--allow-empty", "--message", "Change")
 
     @rule()
     def go_back_a_commit(self):
