@@ -161,8 +161,8 @@ class Activity(Struct):
 
     #: One item for each time that a file was opened.
     opened: list[str] = []
-    #: Files that were open for reading only.
-    read: set[str] = set()
+    #: One item for each time that a file was closed after only being read.
+    read: list[str] = []
     #: Files and folders that were made, written, removed, renamed or given another mode.
     changed: set[str] = set()
     #: Whether events were lost.

@@ -144,27 +144,23 @@ class Watch:
 
     def _charge(self, activity: Activity) -> None:
         contents, traces = self._snapshot.contents, list(self._traces.values())
-        opened = Counter(activity.opened)
-        opened.subtract(contents.own_reads)
+        own = Counter(contents.own_reads)
+        opened, read = Counter(activity.opened) - own, Counter(activity.read) - own
         contents.own_reads.clear()
         if not traces:
             return
-        for path, times in opened.items():
+        for path in opened:
             # An observer cannot tell processes apart, so a file is put down to whoever declares it.
-            if times <= 0:
-                continue
             owners = [trace for trace in traces if self._declares(trace, path)]
             for trace in () if owners else traces:
                 trace.opened.add(path)
-                if path in activity.read:
-                    trace.read.add(path)
             # Nor can it tell whether the way to the file led through a link.
             for link, _ in self._links.leading_to(path):
                 if not self._checkout.inputs.outputs.selects(link):
                     for trace in owners or traces:
                         trace.opened.add(link)
         for trace in traces:
-            trace.read |= activity.read.intersection(trace.opened).difference(opened)
+            trace.read |= trace.opened.intersection(read)
             trace.written |= activity.changed
 
     def _ignored_files(self, paths: set[str]) -> set[str]:

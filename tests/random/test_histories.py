@@ -143,6 +143,11 @@ class History(RuleBasedStateMachine):
         for task in self.graph:
             self.project.task(**task)
 
+    def forget_the_log(self):
+        """With no observer, a by-product that sykli has lost track of passes for an edit."""
+        if self.plugins.disabled:
+            remove(self.project / "run.log")
+
     def free(self, path):
         """Make room for something new at `path`."""
         place = self.project / path
@@ -202,6 +207,7 @@ class History(RuleBasedStateMachine):
     @rule(rules=st.lists(st.sampled_from(IGNORE_RULES), unique=True), private=st.booleans())
     def ignore(self, rules, private):
         self.project.write(".git/info/exclude" if private else ".gitignore", "\n".join(rules))
+        self.forget_the_log()
 
     @rule(data=st.data())
     def redeclare(self, data):
@@ -230,6 +236,7 @@ class History(RuleBasedStateMachine):
         command = ["git", "reset", "--quiet", "--hard", "HEAD~"]
         subprocess.run(command, cwd=self.project.root, capture_output=True)
         self.project.write("sykli.json", contract)
+        self.forget_the_log()
 
     @rule(line=lines)
     def touch_files_and_edit_prose(self, line):
@@ -250,15 +257,18 @@ class History(RuleBasedStateMachine):
             position = int(where * len(data))
             data[position:] = b"" if cut else bytes([data[position] ^ 1]) + data[position + 1 :]
             file.write_bytes(data)
+        self.forget_the_log()
 
     @rule(part=st.sampled_from([".sykli", ".sykli/state", ".sykli/cache", ".sykli/receipts"]))
     def lose(self, part):
         remove(self.project / part)
+        self.forget_the_log()
 
     @rule(which=st.integers(0, 50))
     def remember_an_earlier_run(self, which):
         for name, data in self.memories[which % len(self.memories)].items():
             self.project.write(f".sykli/state/{name}", data)
+        self.forget_the_log()
 
     @invariant()
     def a_run_is_what_a_clean_run_would_be(self):

@@ -60,7 +60,7 @@ class InotifyObserver(Observer):
                 elif mask == _OPEN:
                     activity.opened.append(path)
                 elif mask == _READ:
-                    activity.read.add(path)
+                    activity.read.append(path)
         return activity
 
     def close(self) -> None:
