@@ -39,18 +39,20 @@ class Stream:
         self._digests, self._state, self._log = digests, digests.new(b""), log
         longest_first = sorted(secrets, key=len, reverse=True)
         self._secret = re.compile(b"|".join(map(re.escape, longest_first))) if secrets else None
-        self._overlap = len(longest_first[0]) - 1 if secrets else 0
+        self._secrets = longest_first
         self._held = b""
         self._head = bytearray()
         self.dropped = 0
 
     def write(self, chunk: bytes) -> None:
-        # The end of a chunk is held back, since it may be the start of a secret.
-        self._emit(self._masked(chunk, self._overlap) if self._secret else chunk)
+        if self._secret:
+            data = self._held + chunk
+            chunk = self._masked(data, min(_start_of(secret, data) for secret in self._secrets))
+        self._emit(chunk)
 
     def close(self) -> None:
         if self._secret:
-            self._emit(self._masked(b"", 0))
+            self._emit(self._masked(self._held, len(self._held)))
 
     @property
     def text(self) -> str:
@@ -60,10 +62,10 @@ class Stream:
     def digest(self) -> str:
         return self._digests.label(self._state.hexdigest())
 
-    def _masked(self, chunk: bytes, hold: int) -> bytes:
+    def _masked(self, data: bytes, safe: int) -> bytes:
+        """`data` up to `safe`. The rest is held back, since it may be the start of a secret."""
         assert self._secret
-        data = self._held + chunk
-        safe, position, pieces = max(len(data) - hold, 0), 0, []
+        position, pieces = 0, []
         for found in self._secret.finditer(data):
             if found.start() >= safe:
                 break
@@ -78,3 +80,12 @@ class Stream:
         kept = chunk[: STREAM_LIMIT - len(self._head)]
         self._head += kept
         self.dropped += len(chunk) - len(kept)
+
+
+def _start_of(secret: bytes, data: bytes) -> int:
+    """Where `data` ends in an unfinished `secret`; its length if it does not."""
+    start = max(len(data) - len(secret), -1)
+    while (start := data.find(secret[:1], start + 1)) >= 0:
+        if secret.startswith(data[start:]):
+            return start
+    return len(data)

@@ -25,12 +25,15 @@ if os.name == "nt":
         "COMSPEC",
     ]
 _SECRET_WORDS = ("TOKEN", "SECRET", "KEY", "PASSWORD", "PASSWD", "CREDENTIAL", "_AUTH")
+#: These count only as the last word of a name: `DB_PASS`, but not `BYPASS` or `PATH`.
+_SECRET_ENDINGS = ("PASS", "PASSPHRASE", "PAT", "JWT", "COOKIE", "WEBHOOK")
 #: Shorter values, such as `1` or `yes`, are switches; masking them would garble every log.
 _SHORTEST_SECRET = 4
 
 
 def is_secret(name: str, value: str) -> bool:
     is_named = any(word in name.upper() for word in _SECRET_WORDS) and name != "SSH_AUTH_SOCK"
+    is_named = is_named or name.upper().rpartition("_")[2] in _SECRET_ENDINGS
     return is_named or bool(_url_passwords(value))
 
 
