@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 CANNOT_EVALUATE = 2
 _SHOWN_DETAILS = 100
+_INSISTING_NS = 1_000_000_000
 
 jobs_option = click.option(
     "-j",
@@ -152,10 +154,15 @@ class StopRequest:
 @contextmanager
 def stop_on_signals() -> Iterator[StopRequest]:
     """Turn SIGINT, SIGTERM and SIGHUP into a request; after one, exit with 128 + its number."""
-    request = StopRequest()
+    request, first_ns = StopRequest(), 0
 
     def note(number: int, _: object) -> None:
-        request.signal = number
+        nonlocal first_ns
+        request.signal, first_ns = number, first_ns or time.monotonic_ns()
+        # Someone who presses Control-C again means now. A wrapper repeats a signal at once.
+        if number == signal.SIGINT and time.monotonic_ns() - first_ns > _INSISTING_NS:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
 
     numbers = [
         getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)

@@ -76,6 +76,8 @@ class Git:
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
+                # Out of reach of Control-C, after which a receipt is still written.
+                start_new_session=True,
             )
         except OSError as error:
             message = f"cannot run git in {self.root}: {error.strerror}"

@@ -6,12 +6,16 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from sykli_core import Exit, Job, SykliError
 
 from .processes import CHUNK_BYTES, GRACE_SECONDS, Processes, end_all, family_of, is_any_alive
+
+if TYPE_CHECKING:
+    import psutil
 
 assert sys.platform != "win32"
 
@@ -154,13 +158,23 @@ def _exit_notice(process: "subprocess.Popen[bytes]") -> tuple[int, ...]:
 
 
 def _end_gently(process: "subprocess.Popen[bytes]", pump: Pump) -> None:
-    family = family_of(process)
+    family = list({*family_of(process), *_session_of(process)})
     _signal_group(process, signal.SIGTERM)
     end_all([member for member in family if _group_of(member.pid) != process.pid], force=False)
     limit = time.monotonic() + GRACE_SECONDS
     while time.monotonic() < limit and is_any_alive(family):
         pump.run(_POLL_SECONDS)
     end_all(family, force=True)
+
+
+def _session_of(process: "subprocess.Popen[bytes]") -> "Iterator[psutil.Process]":
+    """Also finds those that have lost their parent and left the group, as under `timeout`."""
+    import psutil
+
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if pid and os.getsid(pid) == process.pid:
+                yield psutil.Process(pid)
 
 
 def _group_of(pid: int) -> int | None:
