@@ -54,6 +54,8 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         """This task with words added to its last command. Its result is not the declared task's."""
         import shlex
 
+        if any("\ud800" <= letter <= "\udfff" for letter in "".join(arguments)):
+            raise SykliError("usage", "an argument is not UTF-8 text", "put it in a script")
         *first, last = self.commands
         # After these, the shell would drop the words or run them as a command of their own.
         bare = re.sub(_QUOTED_OR_COMMENT, lambda found: "#" if found[1] else "x", last.rstrip())

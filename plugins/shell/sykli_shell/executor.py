@@ -1,5 +1,6 @@
 """The `shell` executor."""
 
+import errno
 import os
 import sys
 import threading
@@ -35,7 +36,9 @@ class ShellExecutor(Executor):
                 ending = self._started().run(command, job, deadline)
             except OSError as error:
                 message = f"cannot start sh in {job.directory}: {error.strerror}"
-                raise SykliError("spawn-error", message, "check `workdir`") from None
+                is_long = error.errno == errno.E2BIG
+                hint = "shorten `run` and `env`" if is_long else "check `workdir`"
+                raise SykliError("spawn-error", message, hint) from None
             if ending.code != 0 or ending.timed_out:
                 break
         return ending
