@@ -184,9 +184,11 @@ class Snapshot:
         while pending:
             path = pending.pop()
             parent, name = split(path)
-            if path in listings or (
-                path and parent in listings and name not in listings[parent].folders
-            ):
+            # A folder above it may just have gone, become a link or become ignored.
+            is_kept = (
+                name in listings[parent].folders if parent in listings else path in self.folders
+            )
+            if path in listings or (path and not is_kept):
                 continue
             listing = list_folder(self.contents.absolute(path))
             if listing is None:

@@ -116,3 +116,14 @@ def test_c11_any_file_name_counts_and_leaves_a_valid_receipt(project):
         run = project.run()
         assert run.executed == ["copy"]
     assert project.verify(run).code == 0
+
+
+def test_files_count_again_once_git_stops_ignoring_their_folder(project):
+    project.write("src/a")
+    project.task("check", "true", inputs=["src"])
+    for version, rules in enumerate(["", "gen/", ""]):
+        project.write(".gitignore", rules)
+        project.write("src/gen/deep/x", str(version))
+        assert project.run().executed == ["check"]
+    project.write("src/gen/deep/x", "edited")
+    assert project.run().why("check") == "src/gen/deep/x changed"
