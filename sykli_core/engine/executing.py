@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from .attempts import Attempt, errored, failed
 from .capture import LOG_END_LIMIT
 from .checkout import Checkout
 from .decisions import Decision, fingerprint
-from .entries import unpack_listing
+from .entries import pack_listing, unpack_listing
 from .environment import WORKTREE_CACHE
 from .outputs import list_outputs
 from .recording import Recorder
@@ -88,7 +89,9 @@ class Executions:
         self._prepare(decision)
         if self._checkout.guards:  # They may have touched its inputs.
             self.watch.sync()
-            decision = replace(self.fingerprint(decision.task), stored=decision.stored)
+            decision = replace(
+                self.fingerprint(decision.task), stored=decision.stored, damage=decision.damage
+            )
         trace = self.watch.start(decision.task, decision.survey)
         self.running[decision.task.name] = Execution(
             decision, reasons, trace, self._launch(decision)
@@ -120,7 +123,7 @@ class Executions:
                 return None
             elif record.outcome == "passed":
                 self._accept(execution, record, log, forced=forced)
-            if record.outcome == "failed" and decision.stored:
+            if record.outcome == "failed" and (decision.stored or decision.damage):
                 self._recorder.refute(decision.key)
             may_retry = record.outcome == "failed" or (record.retryable and not self._cancelled)
             if may_retry and execution.attempts <= task.retries:
@@ -132,6 +135,7 @@ class Executions:
             settlement = settle(self._checkout, decision, decision, execution.trace, ())
             self.disturbed |= settlement.disturbed
             self._recorder.failure(record, decision, settlement.reads, log)
+            self._note_unfinished_outputs(execution)
         self.watch.stop(execution.trace)
         del self.running[task.name]
         return record, log
@@ -204,11 +208,17 @@ class Executions:
         again.trace.opened |= first.read - first.written
         return True
 
+    def _note_unfinished_outputs(self, execution: Execution) -> None:
+        """Remember what a failure left, so that the next run does not take it for a person's."""
+        with suppress(OSError):
+            outputs = list_outputs(self._checkout.snapshot, execution.trace.outputs)
+            self._checkout.history(execution.decision.task).outputs = pack_listing(outputs)
+
     def _retry(self, execution: Execution, record: TaskRecord, log: bytes) -> None:
         note = f"\n[sykli: attempt {execution.attempts} failed: {record.error}]\n"
         execution.earlier_logs = log[-LOG_END_LIMIT:] + note.encode()
         execution.attempts += 1
-        self._restorer.clear(execution.decision.task)
+        self._restorer.clear(execution.decision.task, are_own=True)
         execution.attempt = self._launch(execution.decision)
 
     def _launch(self, decision: Decision) -> Attempt:

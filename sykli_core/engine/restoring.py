@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import time
 from collections.abc import Callable
 from itertools import accumulate, count
@@ -80,11 +81,13 @@ class Restorer:
         self._empty_staging()
         self._numbers = count()
 
-    def clear(self, task: Task) -> None:
+    def clear(self, task: Task, *, are_own: bool = False) -> None:
         """Remove the outputs, so that nothing stale can pass for the task's work."""
         outputs = self._checkout.project.outputs_of(task)
         require_contained(self._checkout.project, self._checkout.snapshot, task)
-        self._remove(task, list_outputs(self._checkout.snapshot, outputs))
+        listing = list_outputs(self._checkout.snapshot, outputs)
+        self._unlock_folders(listing)
+        self._remove(task, listing, are_own=are_own)
 
     def restore(self, task: Task, stored: Stored, present: Listing) -> None:
         """Raises `Damage` before any output is touched."""
@@ -98,6 +101,7 @@ class Restorer:
         except BaseException:
             self._empty_staging()
             raise
+        self._unlock_folders(present)
         self._remove(task, {path: now for path, now in present.items() if wanted.get(path) != now})
         for path, staged in moves.items():
             target = self._absolute(path)
@@ -135,8 +139,14 @@ class Restorer:
         shutil.rmtree(self._staging, ignore_errors=True)
         self._checkout.project.make_state_folder("staging")
 
-    def _remove(self, task: Task, listing: Listing) -> None:
-        displaced = self._displace(task, listing) if listing else set()
+    def _unlock_folders(self, listing: Listing) -> None:
+        """Some tools leave their folders read-only."""
+        for path, content in listing.items():
+            if content == FOLDER and not os.access(folder := self._absolute(path), os.W_OK):
+                os.chmod(folder, os.stat(folder).st_mode | stat.S_IWUSR)
+
+    def _remove(self, task: Task, listing: Listing, *, are_own: bool = False) -> None:
+        displaced = self._displace(task, listing) if listing and not are_own else set()
         for path, content in reversed(listing.items()):
             if path not in displaced:
                 (os.rmdir if content == FOLDER else os.unlink)(self._absolute(path))
