@@ -1,6 +1,7 @@
 """One file for each result, named after its key. Its mtime is when it was last used."""
 
 import os
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +12,8 @@ from msgspec import Meta
 from sykli_core import Cache, Section, Site, write_atomically
 
 SUFFIX = ".entry"
+#: The folder may be one that holds other files too.
+_OURS = r"[0-9a-f]{16,}\.entry"
 _BLOCK_BYTES = 4096
 #: A half-written entry this old belongs to a run that died.
 _ABANDONED_SECONDS = 3600
@@ -35,7 +38,7 @@ class FolderCache(Cache):
         self.folder = os.path.join(site.root, os.path.expanduser(settings.dir or ".sykli/cache"))
         self.budget = settings.budget_bytes
         # Each run appends how much it added, so that the total is known without listing everything.
-        self._ledger = os.path.join(self.folder, "sizes")
+        self._ledger = os.path.join(self.folder, "sykli-sizes")
         self._added = 0
 
     def get(self, key: str) -> BinaryIO | None:
@@ -45,7 +48,7 @@ class FolderCache(Cache):
             return None
 
     def put(self, key: str, content: Iterable[bytes]) -> None:
-        if not self._added and not os.path.isdir(self.folder):
+        if not os.path.isdir(self.folder):
             os.makedirs(self.folder, exist_ok=True)
             write_atomically(os.path.join(self.folder, ".gitignore"), b"*\n")
         path = f"{self.folder}/{key}{SUFFIX}"
@@ -97,7 +100,7 @@ class FolderCache(Cache):
                 total -= entry.size
         for file in self._files(".tmp"):
             with suppress(OSError):
-                if SUFFIX in file.name and file.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                if file.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     os.unlink(file)
         if entries:
             write_atomically(self._ledger, b"%d\n" % total)
@@ -106,7 +109,7 @@ class FolderCache(Cache):
     def _files(self, suffix: str) -> list[os.DirEntry[str]]:
         try:
             with os.scandir(self.folder) as files:
-                return [file for file in files if file.name.endswith(suffix)]
+                return [f for f in files if f.name.endswith(suffix) and re.match(_OURS, f.name)]
         except FileNotFoundError:
             return []
 
