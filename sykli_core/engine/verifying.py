@@ -128,7 +128,7 @@ def _checks(
             if r.outcome in GOOD and r.name in graph.tasks
         ]
         wrong, absent = _compare_outputs(checkout, made)
-        if len(ran) == len(records):
+        if len(ran) == len(records) == len(needed):
             yield Verdict.CODE_DIFFERS, _check_inputs(checkout, receipt, ran, absent)
             yield (
                 Verdict.CODE_DIFFERS,
