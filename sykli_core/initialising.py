@@ -35,7 +35,9 @@ def draft_contract(site: Site) -> Draft:
     proposals: dict[str, Proposal] = {}
     for detector in sorted(site.plugins.all(Detector), key=lambda each: each.order):
         if layout.named(*detector.markers):
-            proposal = proposals[detector.name] = detector.load().propose(layout)
+            proposal = proposals[detector.name] = site.plugins.call(
+                detector, detector.load
+            ).propose(layout)
             layout = replace(layout, proposed=(*layout.proposed, *proposal.tasks))
     notes = [note for proposal in proposals.values() for note in proposal.notes]
     proposals = {name: proposal for name, proposal in proposals.items() if proposal.tasks}

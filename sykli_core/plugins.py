@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +11,7 @@ import pluggy
 from . import hooks
 from .errors import SykliError, suggest
 
+T = TypeVar("T")
 R = TypeVar("R", bound=hooks.Record)
 INSTALLED, BUNDLED = "sykli.plugins", "sykli.bundled"
 
@@ -59,6 +60,15 @@ class Plugins:
                 found[record.name] = (plugin, record)
             self._records[kind] = dict(sorted(found.items()))
         return self._records[kind]
+
+    def call(self, record: hooks.Record, function: Callable[..., T], *arguments: object) -> T:
+        """Call the `open` or `load` of `record`. An unexpected failure names its plugin."""
+        try:
+            return function(*arguments)
+        except (SykliError, OSError):
+            raise
+        except Exception as error:
+            raise broken_plugin(self.provided(type(record))[record.name][0], error) from error
 
     def _register(self, name: str, plugin: object) -> None:
         try:

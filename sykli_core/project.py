@@ -62,11 +62,12 @@ class Site:
     @cached_property
     def digests(self) -> Digests:
         hasher = self.plugins.get(Hasher, self.settings.core.hasher)
-        return Digests(hasher.name, hasher.load())
+        return Digests(hasher.name, self.plugins.call(hasher, hasher.load))
 
     def open_executor(self, name: str | None = None) -> "Executor":
         """A new executor, which the caller closes."""
-        return self.plugins.get(ExecutorProvider, name or self.settings.core.executor).open(self)
+        provider = self.plugins.get(ExecutorProvider, name or self.settings.core.executor)
+        return self.plugins.call(provider, provider.open, self)
 
 
 class Project(Site):

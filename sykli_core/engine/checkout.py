@@ -130,7 +130,9 @@ class Checkout:
     @cached_property
     def guards(self) -> list[Guard]:
         return [
-            each.load() for each in self.project.plugins.all(RunGuard) if self._holds(each.markers)
+            self.project.plugins.call(each, each.load)
+            for each in self.project.plugins.all(RunGuard)
+            if self._holds(each.markers)
         ]
 
     def auditor_of(self, task: Task) -> Auditor | None:

@@ -10,7 +10,6 @@ from ..errors import SykliError
 from ..files.paths import STATE_FOLDER, is_within, relative
 from ..hooks import ReporterProvider
 from ..interfaces import Reporter
-from ..plugins import broken_plugin
 from ..project import Site
 
 
@@ -36,12 +35,7 @@ def open_reporter(site: Site, choice: str) -> Reporter:
     provider = site.plugins.get(ReporterProvider, name)
     if path and (os.path.isdir(path) or not os.path.basename(path)):
         raise SykliError("usage", f"the report {path} would be a folder", "name a file in it")
-    try:
-        return provider.open(path)
-    except SykliError:
-        raise
-    except Exception as error:
-        raise broken_plugin(site.plugins.provided(ReporterProvider)[name][0], error) from error
+    return site.plugins.call(provider, provider.open, path)
 
 
 class Audience:

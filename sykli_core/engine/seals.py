@@ -56,7 +56,7 @@ def _open(site: Site) -> Seal:
     if len(offered) > 1:
         message = f"'{offered[0].name}' and '{offered[1].name}' both offer to check signatures"
         raise SykliError("ambiguous-plugin", message, "name one's plugin in SYKLI_DISABLE")
-    return offered[0].open(site)
+    return site.plugins.call(offered[0], offered[0].open, site)
 
 
 def _signed_part(result: Result) -> bytes:

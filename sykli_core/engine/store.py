@@ -26,7 +26,7 @@ class Store:
         self._site, self._warn = site, warn
         chosen = [site.plugins.get(CacheBackend, name) for name in site.settings.core.caches]
         backends = chosen or sorted(site.plugins.all(CacheBackend), key=lambda each: each.order)
-        opened = ((backend.open(site), backend.name) for backend in backends)
+        opened = ((site.plugins.call(each, each.open, site), each.name) for each in backends)
         self._names = {cache: name for cache, name in opened if cache is not None}
         self._troubled: set[Cache] = set()
         self.is_shared = any(cache.shared for cache in self._names)

@@ -54,7 +54,9 @@ class Watch:
             # Git reads the top ignore file now, and not later under a task's name.
             self._snapshot.repositories.ignores_all_in("")
             try:
-                self._observer = checkout.observer.open(checkout.project.root)
+                self._observer = checkout.project.plugins.call(
+                    checkout.observer, checkout.observer.open, checkout.project.root
+                )
                 self._snapshot.new_folders.clear()
                 self._observer.watch(self._snapshot.folders)
             except OSError as error:
