@@ -10,6 +10,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 
 from sykli_core import Job, Project, RunResult, SykliError, load, plain_text, run
+from sykli_core.cli import say
+
+from .failures import Failures
 
 _POLL_SECONDS = 0.05
 _LOG_TAIL_BYTES = 2000
@@ -52,10 +55,15 @@ class Scratch:
             os.rename(root, os.path.join(waste, "checkout"))
 
     def run(self, project: Project, tasks: Sequence[str]) -> RunResult:
-        must_stop = self._deadline()
-        result = run(project, tasks, should_stop=must_stop)
+        must_stop, failures = self._deadline(), Failures()
+        result = run(project, tasks, reporters=[failures], should_stop=must_stop)
         if must_stop():
             raise self._stopped("a run")
+        # Their logs go with the checkout, so this is the one chance to see them.
+        for failure in failures.first:
+            say(f"--- {failure.title}", err=True, fg="red")
+            for line in failure.excerpt.expandtabs().splitlines():
+                say(f"  | {line}", err=True)
         return result
 
     def _populate(self, root: str, commit: str) -> None:

@@ -89,7 +89,9 @@ def test_it_reports_and_leaves_the_repository_as_it_was(project, edited, tmp_pat
 
 def test_it_finds_reuse_that_would_have_been_wrong(project):
     project.write("in.txt")
-    project.task("reads-git", "git log -1 --format=%s | grep -q Base", inputs=["in.txt"])
+    project.task(
+        "reads-git", "git log -1 --format=%s | grep Base || ! echo Moved", inputs=["in.txt"]
+    )
     project.task("stamps", "git rev-parse HEAD > stamp", inputs=["in.txt"], outputs=["stamp"])
     project.task("follows", "true", inputs=["in.txt"], after=["reads-git"])
     project.commit("Base")
@@ -100,6 +102,7 @@ def test_it_finds_reuse_that_would_have_been_wrong(project):
         "stamps": "disagrees",
         "follows": "not_independently_executed",
     }
+    assert "--- reads-git: exit code 1\n  | Moved\n" in done.stderr
     assert done.json["disagreements"] == ["reads-git", "stamps"]
     assert done.json["potential_reused_task_ms"] == 0
     text = project.sykli("shadow", "--base", "HEAD~1")
