@@ -32,13 +32,15 @@ _MEANINGS = {
 class Refusal(Struct):
     rule: str
     message: str
+    hint: str = ""
 
 
 class Loop(Struct):
     """The part of `sykli-loop.v1` that an answer needs."""
 
     state: str
-    health: str | None = None
+    health: str = "unknown"
+    remark: str = ""
     refusals: list[Refusal] = []
 
 
@@ -103,8 +105,10 @@ def of_log(log: bytes, containing: str, first_line: int | None) -> str:
 
 def of_loop(loop: Loop, *, allowed: bool) -> str:
     head = f"{'allowed' if allowed else 'not allowed'}: the loop is {loop.state}"
-    lines = [f"{each.rule}: {each.message}" for each in loop.refusals]
-    return bounded([head + (f", and its health {loop.health}" if loop.health else ""), *lines])
+    lines = [f"{head}, and its health {loop.health}", loop.remark]
+    for each in loop.refusals:
+        lines += [f"{each.rule}: {each.message}", each.hint and f"hint: {each.hint}"]
+    return bounded([line for line in lines if line])
 
 
 def _run_lines(receipt: Receipt) -> Iterator[str]:

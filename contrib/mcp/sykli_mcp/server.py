@@ -96,14 +96,25 @@ class Tools:
     async def ask(
         self,
         move: Literal["stay", "down", "up", "stack", "stop"],
-        loop: Annotated[str, Field(description="The loop's name or file.")] = "",
+        loop: Annotated[str, Field(description="Its name or file. Default: the only one.")] = "",
+        until: Annotated[
+            tuple[str, ...], Field(description="In place of loop: the tasks to make pass.")
+        ] = (),
+        strategy: Annotated[str, Field(description="With up: the strategy to change to.")] = "",
+        question: Annotated[str, Field(description="With stop: what to ask a person.")] = "",
+        children: Annotated[str, Field(description="With stack: a file of workstreams.")] = "",
     ) -> str:
-        """Ask the loop governor whether a move is allowed. It runs the checks itself to decide.
+        """Ask the loop governor before each attempt and before stopping. It runs the checks.
 
         stay: try again the same way. down: diagnose or narrow. up: change strategy.
-        stack: open child loops. stop: end, or hand over to a person.
+        stack: open child loops. stop: end, or with a question hand over to a person.
         """
-        ended = await self._call("govern", "ask", "--json", "--", move, *[loop] * bool(loop))
+        given = {"strategy": strategy, "question": question, "children": children}
+        flags = [f"--{name}={value}" for name, value in given.items() if value]
+        flags += (f"--until={name}" for name in until)
+        ended = await self._call(
+            "govern", "ask", "--json", *flags, "--", move, *[loop] * bool(loop)
+        )
         return answers.of_loop(ended.document(answers.Loop), allowed=ended.code == 0)
 
     async def _call(self, *arguments: str) -> Ended:

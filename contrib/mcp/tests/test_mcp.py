@@ -114,3 +114,21 @@ def test_cancelling_a_run_ends_its_tasks(project):
         assert (await tool("plan")).startswith("1 task: 1 would run")
 
     converse(project, conversation)
+
+
+def test_the_governor_refuses_an_early_stop_and_allows_a_proven_one(project):
+    project.write("x", "bad")
+    project.task("test", "grep good x", inputs=["x"])
+    project.commit()
+
+    async def conversation(_client, tool):
+        assert "hint: " in await tool("ask", move="stay", error=True)
+        assert (await tool("ask", move="stay", until=["test"])).startswith("allowed: ")
+        verdict, rule, *_ = (await tool("ask", move="stop")).splitlines()
+        assert verdict.startswith("not allowed: the loop is active")
+        assert rule.startswith("stop")
+        project.write("x", "good")
+        done = await tool("ask", move="stop", loop="until-test")
+        assert done.startswith("allowed: the loop is completed")
+
+    converse(project, conversation)

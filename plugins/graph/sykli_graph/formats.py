@@ -11,6 +11,8 @@ from .picture import Node, Picture
 #: Below this depth a tree starts again at the margin, so a long chain costs no more than its rows.
 _DEEPEST = 20
 _CRITICAL_COLOUR = "#d9480f"
+#: In a label: HTML, Markdown, links, and two words after which entities are misread.
+_MERMAID_MARKUP = re.compile(r"[^\w ./:-]|^-|\.(?= )|\b_|_\b|:(?=//)|s(?=tyle)|c(?=lassDef)")
 
 
 def tree(picture: Picture) -> Iterator[str]:
@@ -95,8 +97,9 @@ def _edges(picture: Picture) -> list[tuple[str, str]]:
 
 
 def _for_mermaid(text: str) -> str:
-    # A label may hold HTML, Markdown, maths and icons such as `fa:fa-user`.
-    return re.sub(r"[^\w ./:-]|\b_|_\b|:(?=fa-|//)", lambda found: f"#{ord(found[0])};", text)
+    # Mermaid finds maths and icons after decoding entities, so a zero-width space breaks them.
+    parted = re.sub(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)", "\u200b", text)
+    return _MERMAID_MARKUP.sub(lambda found: f"#{ord(found[0])};", parted)
 
 
 def _for_dot(text: str) -> str:

@@ -73,7 +73,8 @@ def test_a_name_is_no_markup_in_mermaid(project):
     label = project.sykli("graph", "--format=mermaid").stdout.splitlines()[1][8:-2]
     assert not set(label) & set('"<>&`$[]\\_\x1b')
     assert "#35;35#59;" in label
-    assert "fa:fa-" not in label
+    assert "fa:#8203;fa-" in label
+    assert "#36;#8203;#36;" in label
 
 
 def test_graphviz_draws_a_name_as_it_is(project):
