@@ -40,6 +40,7 @@ class Loop(Struct):
 
     state: str
     health: str = "unknown"
+    reason: str = ""
     remark: str = ""
     refusals: list[Refusal] = []
 
@@ -105,10 +106,10 @@ def of_log(log: bytes, containing: str, first_line: int | None) -> str:
 
 def of_loop(loop: Loop, *, allowed: bool) -> str:
     head = f"{'allowed' if allowed else 'not allowed'}: the loop is {loop.state}"
-    lines = [f"{head}, and its health {loop.health}", loop.remark]
+    lines = [f"{head}; health: {loop.health}"]
     for each in loop.refusals:
         lines += [f"{each.rule}: {each.message}", each.hint and f"hint: {each.hint}"]
-    return bounded([line for line in lines if line])
+    return bounded([line for line in (*lines, loop.reason, loop.remark) if line])
 
 
 def _run_lines(receipt: Receipt) -> Iterator[str]:
