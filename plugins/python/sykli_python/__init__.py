@@ -22,6 +22,7 @@ MARKERS = (
     "ruff.toml",
     ".ruff.toml",
 )
+VENVS = (".venv", "venv", "env")
 #: What the tools write. Their caches hide from git too late for the tasks that run meanwhile.
 SCRATCH = (
     "__pycache__",
@@ -39,9 +40,9 @@ def _ecosystem() -> "Ecosystem":
 
 
 def _guard() -> "Guard":
-    from .guard import StaleCacheGuard
+    from .guard import PythonGuard
 
-    return StaleCacheGuard()
+    return PythonGuard()
 
 
 @hookimpl

@@ -53,7 +53,8 @@ def checks_of(package: Package, root: Package, others: Sequence[str]) -> Iterato
 
 
 def _uses_ruff(package: Package) -> bool:
-    return package.has("tool.ruff") or bool(package.matching("ruff.toml", ".ruff.toml"))
+    is_configured = package.has("tool.ruff") or package.matching("ruff.toml", ".ruff.toml")
+    return bool(is_configured) or "ruff" in package.requirements
 
 
 def _formats_with_ruff(package: Package) -> bool:

@@ -14,7 +14,8 @@ from .workspace import Workspace, relative, workspaces
 
 _SCRATCH = f"**/{{{','.join(SCRATCH)}}}"
 # Prose deeper down may be a fixture, and a new fixture is a change that no observer sees.
-_NOT_CODE = ("{*.md,*.rst,LICENSE*,docs,.github,coverage.xml,sykli.{json,lock}}", "**/README*")
+_NOT_CODE = "*.{md,rst},**/README*,LICENSE*,docs,coverage.xml"
+_NOT_CODE_AT_THE_TOP = _NOT_CODE + ",.github,sykli.{json,lock}"
 _SETTINGS = "{*.toml,*.ini,*.cfg,uv.lock,conftest.py,.coveragerc,.gitignore,.python-version}"
 _INHERITED = {
     "pytest": ("PYTHONPATH", "PYTHONWARNINGS", "PYTEST_ADDOPTS"),
@@ -124,23 +125,24 @@ class Draft:
         for each in sorted(packages, key=lambda each: each.folder):
             start = _start(each.folder, here)
             yield f"{start}**"
-            yield from (f"!{start}{pattern}" for pattern in _NOT_CODE)
+            yield f"!{start}{{{_NOT_CODE if each.folder else _NOT_CODE_AT_THE_TOP}}}"
             if each.matching("{docs,.github}/**/*.py"):
                 yield f"?{start}{{docs,.github}}/**/*.py"
             yield from (f"{p[0]}{start}{p[1:]}" for p in check.prose if each is package)
-            yield f"!{start}{_SCRATCH}"
             taken = {relative(other.folder, each.folder) for other in packages}
             yield from (f"!{start}{f}" for f in workspace.inside(each) if f not in taken)
+        top = _start(self._root.folder, here)
+        yield f"!{top if len(packages) > 1 else ''}{_SCRATCH}"
         # Only newer tools make a virtual environment that hides itself from git.
         venv = self._environment.venv
         if venv in workspace.unignored_venvs and self._root in packages:
-            yield f"!{_start(self._root.folder, here)}{venv}"
+            yield f"!{top}{venv}"
         if workspace.members:
             if self._root not in packages:
-                yield f"{_start(self._root.folder, here)}{_SETTINGS}"
+                yield f"{top}{_SETTINGS}"
             # uv reads every member's manifest.
             for glob in self._root.setting("tool.uv.workspace.members", list):
-                yield f"?{_start(self._root.folder, here)}{posixpath.normpath(glob)}/pyproject.toml"
+                yield f"?{top}{posixpath.normpath(glob)}/pyproject.toml"
 
     def _installed(self, package: Package) -> Iterator[str]:
         start = _start(self._root.folder, package.folder)

@@ -9,6 +9,7 @@ import subprocess
 
 from msgspec import Struct
 
+from . import VENVS
 from .package import Package, normal_name
 
 # A reinstall shows in the mtime even if the version is the same. `pip freeze` is far slower.
@@ -53,7 +54,7 @@ def environment_of(package: Package) -> Environment:
             is_managed=True,
         )
     is_poetry = exists("poetry.lock") or package.has("tool.poetry")
-    if venv := next((n for n in (".venv", "venv", "env") if exists(f"{n}/pyvenv.cfg")), None):
+    if venv := next((n for n in VENVS if exists(f"{n}/pyvenv.cfg")), None):
         python = f"{venv}/Scripts/python" if exists(f"{venv}/Scripts") else f"{venv}/bin/python"
         program = shlex.quote(posixpath.join(package.folder, python))
         shares = package.mentions(r"^include-system-site-packages *= *true", f"{venv}/pyvenv.cfg")

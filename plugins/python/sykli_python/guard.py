@@ -1,10 +1,12 @@
-"""Keeps Python, pytest, mypy and ruff from taking a changed file for the one that they cached.
+"""Closes two ways to a wrong pass that no contract shows.
 
-They go by its mtime, the first three in whole seconds, and its size at most. A file that may have
-changed without getting another second is given one before a task starts.
+Python, pytest and mypy know a cached file by its size and the whole seconds of its mtime, so one
+that may have changed within its second is given another. And git ignores the virtual environment,
+so no observer sees that a task depends on the packages there.
 """
 
 import os
+import re
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,9 +14,12 @@ from typing import TYPE_CHECKING
 
 from sykli_core import Guard
 
+from . import VENVS
+
 if TYPE_CHECKING:
     from sykli_core import Checkout, Task
 
+_RUNNERS = r"\b(python[\d.]*|pytest|mypy|pyright|uv|poetry|venv)\b"
 _SUFFIXES = (".py", ".pyi", ".ipynb")
 _SECOND_NS = 1_000_000_000
 #: An editor that saves by renaming leaves a ctime this much after the mtime, at most.
@@ -23,7 +28,7 @@ _SAVE_NS = 100_000_000
 _LAG_SECONDS = 0.02
 
 
-class StaleCacheGuard(Guard):
+class PythonGuard(Guard):
     def __init__(self) -> None:
         self._last_look_ns: int | None = None
 
@@ -42,6 +47,22 @@ class StaleCacheGuard(Guard):
         _renew(files, self._last_look_ns)
         with open(marker, "wb") as file:
             file.write(b"\n")
+
+    def after_task(self, checkout: "Checkout", task: "Task") -> Iterable[str]:
+        from glob import glob
+
+        if not re.search(_RUNNERS, task.command):
+            return ()
+        root, folder = checkout.project.root, checkout.project.folder_of(task)
+        steps = folder.split("/") if folder else []
+        for depth in range(len(steps), -1, -1):
+            for venv in ("/".join([*steps[:depth], name]) for name in VENVS):
+                if os.path.isfile(f"{root}/{venv}/pyvenv.cfg"):
+                    records = "site-packages/*.dist-info/RECORD"
+                    place = "Lib" if os.name == "nt" else "lib/*"
+                    found = glob(f"{place}/{records}", root_dir=f"{root}/{venv}")
+                    return [f"{venv}/{path.replace(os.sep, '/')}" for path in found]
+        return ()
 
 
 def _renew(files: Iterable[str], last_look_ns: int) -> None:
