@@ -1,33 +1,34 @@
 """Proposes a task for each check target of the Makefile."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from sykli_core import Ecosystem, Layout, Proposal, Task, abridge
 
 from . import MAKEFILES
-from .makefile import Makefile
+from .makefile import Makefile, Rule
 
 _CHECK = re.compile(
     r"check|tests?|lint|vet|type[-_]?check|(fmt|format)[-_]?check|check[-_]?(fmt|format)"
 )
-_SOURCES = ("**", "!{*.md,*.rst,LICENSE*,docs,.github,sykli.{json,lock}}", "!**/README*")
+_SOURCES = ("**", "!{*.{md,rst},**/README*,LICENSE*,docs,.github,sykli.{json,lock}}")
 _PLAIN_PATH = re.compile(r"\w[\w./-]*")
 _PROGRAM = re.compile(r"\w[\w.+-]*")
-#: Programs that do not decide a result, or that every system has.
+#: The shell's own words, and programs that every system has.
 _MUNDANE = re.compile(
     r"echo|printf|cd|true|false|test|exit|set|export|mkdir|rm|cp|mv|cat|touch|make|sh|env"
+    r"|if|then|else|elif|fi|for|while|do|done|case|esac|command|exec|source|trap|unset|wait"
 )
 #: Words before the program that matters, and after it those that do not change what it checks.
 _LAUNCHERS = re.compile(r"uv|poetry|run|npx|python[\d.]*|-m")
 _HARMLESS = re.compile(r"-v+|-q|--verbose|--quiet|--all|--workspace|--|\.|\./\.\.\.|(src|tests?)/?")
+_COMPILER_NAMES = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 #: These are often shims or drivers, whose bytes do not tell the version.
 _VERSIONS = {
-    **{
-        name: f"{name} --version"
-        for name in ("cc", "gcc", "clang", "c++", "g++", "clang++", "node")
-    },
+    **{name: f"{name} --version" for name in (*_COMPILER_NAMES, "node")},
     **{name: f"{name} -VV" for name in ("python", "python3")},
     "cargo": "rustc -vV",
     "go": "go version",
@@ -47,10 +48,13 @@ class Make(Ecosystem):
         checks = _check_targets(makefile)
         covered = [target for target in checks if _is_covered(makefile, target, layout.proposed)]
         targets = [target for target in checks if target not in covered]
-        products = list(_products(makefile, layout))
+        products = list(_products(makefile, targets, layout))
         tasks = [_task(makefile, target, layout, products, len(targets) > 1) for target in targets]
         wrappers = abridge([f"`make {target}`" for target in covered])
         notes = [f"left out {wrappers}: other tasks run the same checks"] if covered else []
+        for target in targets:
+            if absent := [name for name in _programs(makefile, target) if not shutil.which(name)]:
+                notes.append(f"`make {target}` calls {abridge(absent)}; install what is missing")
         return Proposal(tasks, notes, products)
 
 
@@ -76,32 +80,36 @@ def _is_covered(makefile: Makefile, target: str, proposed: Sequence[Task]) -> bo
     return bool(commands) and all(any(words <= other for other in others) for words in essences)
 
 
-def _products(makefile: Makefile, layout: Layout) -> Iterator[str]:
+def _products(makefile: Makefile, targets: Sequence[str], layout: Layout) -> Iterator[str]:
     """What the rules make. A task is not spoilt by these appearing while it runs."""
     if _compilers(layout):
-        yield "**/*.{o,d}" if makefile.is_partial else "**/*.o"
-    needed = {name for rule in makefile.rules.values() for name in rule.prerequisites}
-    for name, rule in makefile.rules.items():
-        is_file = name in needed and name not in makefile.phony and not _CHECK.fullmatch(name)
-        is_made = rule.recipe or any(each.endswith(".o") for each in rule.prerequisites)
-        if is_file and is_made and _PLAIN_PATH.fullmatch(name) and not name.endswith(".o"):
-            yield name
+        yield "**/*.o"
+    for name in dict.fromkeys(each for target in targets for each in makefile.reach(target)):
+        rule = makefile.rules.get(name, Rule())
+        commands = (words for words in makefile.own_commands(name) if words[0] in _COMPILER_NAMES)
+        made = [word for words in commands for flag, word in pairwise(words) if flag == "-o"]
+        is_linked = any(each.endswith(".o") for each in rule.prerequisites)
+        # A target that is there already may as well be a source, or a folder of them.
+        is_new = rule.recipe and not os.path.lexists(os.path.join(layout.folder, name))
+        if not (made or name in makefile.phony or name in targets) and (is_linked or is_new):
+            made = [name]
+        yield from (path for path in made if _PLAIN_PATH.fullmatch(path) and path[-2:] != ".o")
 
 
 def _task(
     makefile: Makefile, target: str, layout: Layout, products: Sequence[str], has_rivals: bool
 ) -> Task:
-    programs = {words[0] for words in makefile.commands(target)}
+    recurses = any(words[0] == "make" for words in makefile.commands(target))
     # make takes changed bytes with an old mtime for unchanged, so it must not skip any rule.
     goes_by_time = (
-        makefile.is_partial or "make" in programs or not makefile.phony >= {*makefile.reach(target)}
+        makefile.is_partial or recurses or not makefile.phony >= {*makefile.reach(target)}
     )
     compilers = _compilers(layout) if goes_by_time else set()
     return Task(
         target,
         f"make -B {target}" if goes_by_time else f"make {target}",
         inputs=(*_SOURCES, *(f"!{product}" for product in products)),
-        tools=tuple(_tools(programs | compilers)),
+        tools=tuple(_tools({*_programs(makefile, target), *compilers})),
         inherit=_COMPILER_VARIABLES if compilers else (),
         exclusive=("make",) if has_rivals and goes_by_time else (),
     )
@@ -111,10 +119,14 @@ def _compilers(layout: Layout) -> set[str]:
     return {name for end, name in _COMPILERS.items() if any(p.endswith(end) for p in layout.files)}
 
 
+def _programs(makefile: Makefile, target: str) -> list[str]:
+    names = sorted({words[0] for words in makefile.commands(target)})
+    return [name for name in names if _PROGRAM.fullmatch(name) and not _MUNDANE.fullmatch(name)]
+
+
 def _tools(programs: set[str]) -> Iterator[str]:
     """The key sees only `make` by itself, and not what the recipes call."""
-    named = (name for name in sorted(programs) if _PROGRAM.fullmatch(name))
-    found = [name for name in named if not _MUNDANE.fullmatch(name) and shutil.which(name)]
+    found = [name for name in sorted(programs) if shutil.which(name)]
     yield "make --version"
     yield from (_VERSIONS[name] for name in found if name in _VERSIONS)
     if others := [name for name in found if name not in _VERSIONS]:

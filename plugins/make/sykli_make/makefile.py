@@ -51,10 +51,13 @@ class Makefile:
     def commands(self, target: str) -> Iterator[list[str]]:
         """The words of each simple command that making `target` runs."""
         for name in self.reach(target):
-            for line in self.rules.get(name, Rule()).recipe:
-                text = re.sub(r"\"[^\"]*\"|'[^']*'|(^|\s)#.*", " ", self._expand(line))
-                parts = (part.split() for part in re.split(r"&&|[;|]", text.lstrip("@+- \t")))
-                yield from filter(None, parts)
+            yield from self.own_commands(name)
+
+    def own_commands(self, target: str) -> Iterator[list[str]]:
+        for line in self.rules.get(target, Rule()).recipe:
+            text = self._expand(line).replace("$@", target).lstrip("@+- \t")
+            text = re.sub(r"\"[^\"]*\"|'[^']*'|(^|\s)#.*", " ", text)
+            yield from filter(None, (part.split() for part in re.split(r"&&|[;|]", text)))
 
     def _read(self, name: str) -> None:
         data = read_bytes(os.path.join(self._folder, name), "makefile")

@@ -73,3 +73,12 @@ def test_replacing_a_program_of_the_recipe_reruns(project, tmp_path):
     assert project.run(env=env).code == 0
     program.write_text("#!/bin/sh\nfalse\n")
     assert project.run(env=env).code == 1
+
+
+def test_what_a_rule_compiles_is_left_out_and_its_sources_are_not(project):
+    needs("make", "cc")
+    project.write("Makefile", "test: lib\n\t$(CC) lib/a.c -o lib/$@ && lib/$@\nlib:\n\ttrue\n")
+    project.write("lib/a.c", "int main(void) { return 0; }\n")
+    init(project)
+    assert "undeclared_reads" not in project.run().tasks["test"]
+    assert project.run().cached == ["test"]
