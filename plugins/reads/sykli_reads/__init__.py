@@ -36,6 +36,5 @@ def sykli_commands() -> Iterator[Command]:
 
 
 @hookimpl
-def sykli_read_observers() -> Iterator[ReadObserver]:
-    if sys.platform == "linux":
-        yield ReadObserver("inotify", _open)
+def sykli_read_observers() -> list[ReadObserver]:
+    return [ReadObserver("inotify", _open)] if sys.platform == "linux" else []

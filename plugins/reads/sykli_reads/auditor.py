@@ -31,6 +31,8 @@ class Evidence(Struct):
     #: Files that are there and that it only looked at.
     checked: set[str] = set()
     missing: set[str] = set()
+    #: Folders that it opened, as a program does to list them.
+    listed: set[str] = set()
 
 
 class ReadAuditor(Auditor):
@@ -42,6 +44,7 @@ class ReadAuditor(Auditor):
         self._repeated: set[str] = set()
         #: The files that git does not ignore.
         self._files: set[str] = set()
+        self._known: set[str] = set()
         self.evidence: dict[str, Evidence] = {}
 
     def audits(self, task: Task) -> bool:
@@ -59,8 +62,9 @@ class ReadAuditor(Auditor):
         if self.audits(task):
             self._forget_traces()
             self._accesses, self._files = Accesses(), set(checkout.files())
+            self._known = set(checkout.reads_of(task))
             # A daemon may have made the earlier reads, out of strace's sight.
-            suspects = set(checkout.reads_of(task)) if self.traces(task) else self._files
+            suspects = self._known if self.traces(task) else self._files
             self._chill.add((suspects & self._files).difference(checkout.inputs_of(task)))
 
     def adapt(self, job: Job) -> Job:
@@ -86,12 +90,23 @@ class ReadAuditor(Auditor):
         self._chill.undo()
         if not (evidence := self.evidence.get(task.name)):
             return ()
-        # That a file is there can decide a result, as in `test -f`. Counting prose or another
-        # task's input for a mere look, though, would rerun whatever walks the tree on any edit.
-        ignored = Patterns(self._project.contract.ignore, self._project.prefix)
-        claimed = self._files.difference(checkout.undeclared_files()) if evidence.checked else set()
-        telling = {path for path in evidence.checked - claimed if not ignored.matches(path)}
-        return evidence.opened | evidence.missing | telling
+        return evidence.opened | evidence.missing | self._telling(checkout, task, evidence.checked)
+
+    def _telling(self, checkout: Checkout, task: Task, checked: set[str]) -> set[str]:
+        """Those of the files that it only looked at which are to count.
+
+        That a file is there can decide a result, as in `test -f`. But counting prose or another
+        task's input for a mere look would rerun whatever walks the tree on any edit.
+        """
+        if not checked:
+            return checked
+        project = self._project
+        ignored = Patterns(project.contract.ignore, project.prefix)
+        excluded = Patterns((e[1:] for e in task.inputs if e[0] == "!"), project.folder_of(task))
+        unclaimed = checked.intersection(checkout.undeclared_files()) - {*project.metadata_paths}
+        # What git ignores got no new mtime, so an earlier read of it has not been disproved.
+        unproved = (checked - self._files) & self._known
+        return unproved | {p for p in unclaimed if not (ignored.matches(p) or excluded.matches(p))}
 
     def close(self) -> None:
         self._chill.undo()
@@ -123,6 +138,7 @@ class ReadAuditor(Auditor):
                 if not os.path.lexists(f"{root}/{path}")
                 and (not checkout.declares(task, path) or self._project.git.ignored([path]))
             },
+            {path for path in opened if os.path.isdir(f"{root}/{path}")},
         )
 
     def _in_reach(self, task: Task, paths: set[str]) -> set[str]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from sykli_core import Checkout, Detector, Patterns, Receipt, Task, TaskRecord, printable
 
 from .auditor import Evidence, ReadAuditor
-from .shortening import shorten
+from .shortening import merge_siblings, shorten
 
 
 class TaskAudit(Struct):
@@ -90,19 +90,22 @@ class Findings:
         audit.undeclared, audit.undeclarable = _shown(reads), _shown(reads - declarable)
         audit.checked, audit.missing = _shown(evidence.checked), _shown(evidence.missing)
         if declarable:
-            audit.inputs = list(self._to_declare(task, declarable, set(declared)))
+            audit.inputs = list(self._to_declare(task, declarable, set(declared), evidence))
         return audit
 
-    def _to_declare(self, task: Task, reads: set[str], declared: set[str]) -> Iterator[str]:
+    def _to_declare(
+        self, task: Task, reads: set[str], declared: set[str], evidence: Evidence
+    ) -> Iterator[str]:
         folder = self._project.folder_of(task)
         if not task.inputs:  # Its first entry would end the rule that its whole folder counts.
             yield "**"
             left = _relative(filter(self._can_be_named, self._by_products), folder)
             yield from (f"!{path}" for path in sorted(left) if not path.startswith("../"))
         others = _relative(self._files - reads - declared, folder)
-        yield from shorten(_relative(reads & self._files, folder), others, whole_folders=True)
+        wanted, listed = _relative(reads & self._files, folder), _relative(evidence.listed, folder)
+        yield from shorten(wanted, others, whole_folders=True, listed=set(listed))
         # A fresh clone lacks what git ignores.
-        yield from (f"?{path}" for path in sorted(_relative(reads - self._files, folder)))
+        yield from (f"?{path}" for path in merge_siblings(_relative(reads - self._files, folder)))
 
     def _to_ignore(self) -> list[str]:
         checkout, project = self._checkout, self._project

@@ -3,13 +3,20 @@
 import posixpath
 from collections.abc import Collection, Iterable, Iterator
 
-#: Fewer files than this are clearer by name.
-_WORTH_A_PATTERN = 2
 _SPECIAL = frozenset("*{}\\")
 
 
-def shorten(wanted: Iterable[str], unwanted: Iterable[str], *, whole_folders: bool) -> list[str]:
-    """Entries that match all of `wanted` and none of `unwanted`."""
+def shorten(
+    wanted: Iterable[str],
+    unwanted: Iterable[str],
+    *,
+    whole_folders: bool,
+    listed: Collection[str] = (),
+) -> list[str]:
+    """Entries that match all of `wanted` and none of `unwanted`.
+
+    In the `listed` folders a new file matters too, so there even one file gets a pattern.
+    """
     barred = {pattern for path in unwanted for pattern in _patterns(path, whole_folders)}
     groups: dict[str, list[str]] = {}
     for path in sorted(wanted):
@@ -17,11 +24,22 @@ def shorten(wanted: Iterable[str], unwanted: Iterable[str], *, whole_folders: bo
         groups.setdefault(widest, []).append(path)
     entries = []
     for pattern, paths in groups.items():
-        if len(paths) < _WORTH_A_PATTERN:
+        if paths == [pattern] or (len(paths) == 1 and posixpath.dirname(paths[0]) not in listed):
             entries += paths
         else:
             entries.append(_narrowed(pattern, paths))
     return entries
+
+
+def merge_siblings(paths: Iterable[str]) -> list[str]:
+    """`a/*/name` for files of one name in folders side by side, as installed packages have."""
+    groups: dict[str, list[str]] = {}
+    for path in sorted(paths):
+        folder, name = posixpath.split(path)
+        top = posixpath.dirname(folder)
+        is_plain = top and _SPECIAL.isdisjoint(path) and not folder.endswith("..")
+        groups.setdefault(f"{top}/*/{name}" if is_plain else path, []).append(path)
+    return [pattern if len(paths) > 1 else paths[0] for pattern, paths in groups.items()]
 
 
 def _patterns(path: str, whole_folders: bool) -> Iterator[str]:
@@ -41,7 +59,7 @@ def _patterns(path: str, whole_folders: bool) -> Iterator[str]:
 
 def _narrowed(pattern: str, paths: Collection[str]) -> str:
     """The same pattern, starting from the deepest folder that holds all of `paths`."""
-    common = posixpath.commonpath(list(paths))
+    common = posixpath.commonpath(list(map(posixpath.dirname, paths)))
     if not _SPECIAL.isdisjoint(common):
         return pattern
     return common + "".join(pattern.partition("/**/")[1:])

@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -119,14 +120,17 @@ def test_a_failing_task_is_shown_and_nothing_is_ignored(project, audit):
 
 def test_probes_count_but_a_walk_does_not(project):
     needs("strace")
-    write_all(project, "a", "b", "marker", "README.md")
-    project.task("t", "ls -l; test -f marker && test ! -e sub/skip; sleep 600 &", inputs=["a"])
+    write_all(project, "a", "b", "marker", "README.md", "NEWS.rst", "debug.log")
+    project.write(".gitignore", "*.log\n")
+    project.task(
+        "t", "ls -l; test -f marker && test ! -e sub/skip; sleep 600 &", inputs=["a", "!*.rst"]
+    )
     project.task("owner", "true", inputs=["b", "?sub"])
     done = project.sykli("audit")
     assert done.code == 0
     assert "reruns if these appear: sub/skip" in done.stdout
-    project.write("README.md", "edited")
-    project.write("b", "edited")
+    for path in ("README.md", "NEWS.rst", "debug.log", "b"):
+        project.write(path, "edited")
     assert project.run().cached == ["t"]
     project.write("sub/skip")
     assert project.run().why("t").startswith("sub/skip")
@@ -147,6 +151,28 @@ def test_an_output_is_declared_by_being_after_its_task(project):
     tasks = project.sykli("audit", "--json", "proper", "lucky").tasks
     assert tasks["proper"]["undeclared"] == []
     assert (tasks["lucky"]["undeclared"], tasks["lucky"]["after"]) == (["dist/out"], ["make"])
+
+
+def test_a_listed_folder_is_declared_whole(project):
+    needs("strace")
+    write_all(project, "a", "cases/one.txt", "lone/one.txt")
+    project.task("t", "! grep -L good cases/* lone/one.txt | grep .", inputs=["a"])
+    project.task("owner", "true", inputs=["**"])
+    done = project.sykli("audit", "--fix", "--json")
+    assert done.tasks["t"]["inputs"] == ["cases", "lone/one.txt"]
+    project.run()
+    project.write("cases/two.txt", "bad")
+    assert project.run().code == 1
+
+
+def test_installed_packages_get_one_entry(project):
+    write_all(project, "requirements.txt", ".venv/pyvenv.cfg")
+    write_all(project, *(f".venv/lib/v/site-packages/{name}.dist-info/RECORD" for name in "ab"))
+    project.write(".gitignore", ".venv\n")
+    project.task("t", "echo pytest", inputs=["requirements.txt"])
+    done = project.sykli("audit", "--fix", "--json")
+    assert done.tasks["t"]["inputs"] == ["?.venv/lib/v/site-packages/*/RECORD"]
+    assert project.sykli("audit").code == 0
 
 
 def test_refuses_a_drifted_contract(project):
@@ -182,3 +208,12 @@ def test_short_entries_match_exactly_the_wanted_files(whole_folders):
         wanted = {path for path in files if chance.random() < 0.7}
         entries = shorten(wanted, set(files) - wanted, whole_folders=whole_folders)
         assert set(filter(Patterns(entries, exists=files.__contains__).matches, files)) == wanted
+
+
+def test_the_documented_report_is_the_real_one(project):
+    needs("strace")
+    write_all(project, "a", ".env", "data/one.txt", "data/two.txt", "art/a.png", "art/b.png")
+    project.write(".gitignore", ".env\n")
+    project.task("test", "cat .env data/*", inputs=["a"])
+    page = Path(__file__).parents[3] / "docs/undeclared-reads.md"
+    assert f"$ sykli audit\n{project.sykli('audit').stdout}```" in page.read_text(encoding="utf-8")
