@@ -10,9 +10,9 @@ from sykli_core import Executor, Exit, Job, SykliError, abridge
 from . import workspace
 from .blobs import Blobs
 from .machine import Machine, environment
-from .messages import RUNNING_IN, Order, Outcome, Progress, Question
+from .messages import RUNNING_IN, Order, Outcome, Progress
 
-_REPORT_SECONDS = 1
+_REPORT_SECONDS = 3
 #: With this many chunks of output unfetched, the commands wait.
 _BACKLOG = 64
 
@@ -84,7 +84,7 @@ class Assignment:
         order = self._order
         if order.task is None or order.identity is None:
             return
-        found = self._machine.identify(shell, Question(order.task, order.variables))
+        (found,) = self._machine.identify(shell, [order.task], order.variables)
         if differing := sorted({name for name, _ in found.items() ^ order.identity.items()}):
             message = f"on the worker, {abridge(differing)} is no longer what the task's key says"
             hint = "run again; if it recurs, make `tools` answer the same in an empty folder"

@@ -11,7 +11,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from sykli_core import Executor, Exit, Files, Job, Section, Site, SykliError, Task, base_environment
+from sykli_core import (
+    Executor,
+    Exit,
+    Files,
+    Job,
+    Project,
+    Section,
+    Site,
+    SykliError,
+    Task,
+    base_environment,
+)
 
 from .messages import (
     RUNNING_IN,
@@ -21,7 +32,6 @@ from .messages import (
     Lost,
     Order,
     Progress,
-    Question,
     Variables,
 )
 from .transfer import bring_back, send
@@ -94,11 +104,16 @@ class DaskExecutor(Executor):
         self._connection = None
 
     def _candidates_for(self, task: Task, env: Mapping[str, str]) -> "Candidates":
-        from .placement import Candidates
+        from .placement import Candidates, Poll
 
         if (key := _question_key(task, env)) not in self._candidates:
-            question = Question(task, self._variables(task, env))
-            self._candidates.setdefault(key, Candidates(self._connected()[0], question))
+            # A request for each task would hold up the start of a large graph.
+            others = self._site.contract.tasks if isinstance(self._site, Project) else ()
+            alike = (each for each in (*others, task) if _setting_of(each) == _setting_of(task))
+            tasks = {_question_key(each, env): each for each in alike}
+            poll = Poll(self._connected()[0], list(tasks.values()), self._variables(task, env))
+            for number, each in enumerate(tasks):
+                self._candidates.setdefault(each, Candidates(poll, number))
         return self._candidates[key]
 
     def _execute_on(self, worker: str, job: Job, order: Order) -> Exit:
@@ -179,3 +194,7 @@ def _question_key(task: Task, env: Mapping[str, str]) -> object:
     """Tasks that agree in this have the same tools."""
     variables = sorted(item for item in env.items() if item[0] != RUNNING_IN)
     return task.commands, task.tools, tuple(variables)
+
+
+def _setting_of(task: Task) -> object:
+    return task.executor, task.tools, task.env, task.inherit, task.pass_env

@@ -3,14 +3,15 @@
 import os
 import stat
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from sykli_core import Digests, Executor, Hasher, Plugins, Site, base_environment
+from sykli_core import Digests, Executor, Hasher, Plugins, Site, Task, base_environment
 
 from .blobs import executable_mark
-from .messages import WORKTREE_CACHE, Identity, Question, Variables
+from .messages import WORKTREE_CACHE, Identity, Variables
 
 #: A file this young can change again without its times showing it.
 _FRESH_SECONDS = 2
@@ -57,10 +58,12 @@ class Machine:
         site.digests = self.digests
         return site.open_executor("shell")
 
-    def identify(self, shell: Executor, question: Question) -> Identity:
+    def identify(
+        self, shell: Executor, tasks: Sequence[Task], variables: Variables
+    ) -> list[Identity]:
         self._programs.epoch = next(self._epochs)
-        env = environment(question.variables, self._nowhere)
-        return dict(shell.identify(question.task, str(self._nowhere), env, self._programs))
+        env, directory = environment(variables, self._nowhere), str(self._nowhere)
+        return [dict(shell.identify(task, directory, env, self._programs)) for task in tasks]
 
 
 def environment(variables: Variables, root: Path) -> dict[str, str]:

@@ -37,11 +37,6 @@ class Variables(Struct, frozen=True):
     worktree_cache: str
 
 
-class Question(Struct, frozen=True):
-    task: Task
-    variables: Variables
-
-
 class Order(Struct, frozen=True):
     commands: tuple[str, ...]
     variables: Variables
@@ -63,6 +58,8 @@ class Outcome(Struct, frozen=True):
     listing: dict[str, str] = {}
     #: The size and permissions of each regular file among them.
     files: dict[str, tuple[int, int]] = {}
+    #: Their bytes by digest, if they are few enough to spare the client a request.
+    enclosed: dict[str, bytes] = {}
 
 
 class Progress(Struct, frozen=True):

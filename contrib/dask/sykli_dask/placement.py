@@ -6,51 +6,65 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from sykli_core import SykliError
+from sykli_core import SykliError, Task
 
 from .cluster import Cluster
-from .messages import Cancelled, Identity, Lost, Question
+from .messages import Cancelled, Identity, Lost, Variables
 
 _POLL_SECONDS = 0.1
 
 
-class Candidates:
-    """What the workers answer to one question, and the answer that goes into the key."""
+class Poll:
+    """Asks each worker, in one request, for the tools of tasks that differ only in commands."""
 
-    def __init__(self, cluster: Cluster, question: Question):
-        self._cluster, self._question = cluster, question
-        self._answers: dict[str, Identity | SykliError] = {}
+    def __init__(self, cluster: Cluster, tasks: list[Task], variables: Variables):
+        self.cluster, self._question = cluster, (tasks, variables)
+        self._answers: dict[str, list[Identity] | SykliError] = {}
         self._lock = threading.Lock()
-        self.identity: Identity | None = None
 
-    def choose(self) -> Identity:
-        """The tools that the most slots have. It stays the same for the rest of the run."""
-        if self.identity is None:
-            self._ask_newcomers()
-            slots: Counter[tuple[tuple[str, str], ...]] = Counter()
-            for worker, count in self._cluster.workers.items():
-                if isinstance(answer := self._answers.get(worker), dict):
-                    slots[tuple(answer.items())] += count
-            if not slots:
-                errors = (each for each in self._answers.values() if isinstance(each, SykliError))
-                raise next(errors, SykliError("no-workers", "the cluster has no worker left"))
-            self.identity = dict(max(slots, key=lambda tools: (slots[tools], tools)))
-        return self.identity
-
-    def matching(self) -> list[str]:
-        self._ask_newcomers()
-        return [each for each in self._cluster.workers if self._answers.get(each) == self.identity]
-
-    def _ask_newcomers(self) -> None:
-        cluster = self._cluster
+    def answers(self, number: int) -> dict[str, Identity]:
+        """What each living worker that has the tools says of one of the tasks."""
+        cluster = self.cluster
         with self._lock:
             new = [worker for worker in cluster.workers if worker not in self._answers]
-            for worker, request in [(w, cluster.start(w, "identify", self._question)) for w in new]:
+            requests = {
+                worker: cluster.start(worker, "identify", *self._question) for worker in new
+            }
+            for worker, request in requests.items():
                 try:
                     with suppress(Lost):
                         self._answers[worker] = cluster.finish(worker, request)
                 except SykliError as error:
                     self._answers[worker] = error
+        found = {worker: self._answers.get(worker) for worker in cluster.workers}
+        return {worker: each[number] for worker, each in found.items() if isinstance(each, list)}
+
+    def why_none(self) -> SykliError:
+        errors = (each for each in list(self._answers.values()) if isinstance(each, SykliError))
+        return next(errors, SykliError("no-workers", "the Dask cluster has no workers"))
+
+
+class Candidates:
+    """The workers that may run one task."""
+
+    def __init__(self, poll: Poll, number: int):
+        self._poll, self._number = poll, number
+        self._identity: Identity | None = None
+
+    def choose(self) -> Identity:
+        """The tools that the most slots have. They stay the choice for the rest of the run."""
+        if self._identity is None:
+            slots: Counter[tuple[tuple[str, str], ...]] = Counter()
+            for worker, answer in self._poll.answers(self._number).items():
+                slots[tuple(answer.items())] += self._poll.cluster.workers.get(worker, 0)
+            if not slots:
+                raise self._poll.why_none()
+            self._identity = dict(max(slots, key=lambda tools: (slots[tools], tools)))
+        return self._identity
+
+    def matching(self) -> list[str]:
+        answers = self._poll.answers(self._number)
+        return [worker for worker, answer in answers.items() if answer == self._identity]
 
 
 class Slots:

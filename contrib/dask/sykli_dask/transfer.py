@@ -41,7 +41,11 @@ def bring_back(call: Call, site: Site, outputs: Sequence[str], outcome: Outcome)
     with tempfile.TemporaryDirectory(dir=site.make_state_folder("staging")) as staging:
         blobs, tree = Blobs(Path(staging, "files"), site.digests), Path(staging, "tree")
         for batch in _batches(wanted, lambda each: each[2]):
-            received = zip(batch, call("read", [each[:3] for each in batch]), strict=True)
+            if outcome.enclosed:
+                contents = [outcome.enclosed[each[0]] for each in batch]
+            else:
+                contents = call("read", [each[:3] for each in batch])
+            received = zip(batch, contents, strict=True)
             pieces = [(digest, at, data, is_last) for (digest, at, _, is_last), data in received]
             if blobs.receive(pieces, "part"):
                 raise SykliError("damaged-copy", "an output was damaged on its way from the worker")

@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from sykli_core import SykliError
+from sykli_core import SykliError, Task
 
 from .assignment import Assignment
 from .blobs import Blobs
 from .machine import Machine
-from .messages import PROTOCOL, Identity, Order, Piece, Progress, Question, Reply, digest_in
+from .messages import PROTOCOL, Identity, Order, Piece, Progress, Reply, Variables, digest_in
 
 #: The jobs of a client that has been silent for this long are ended. Dask itself never stops one.
 _LEASE_SECONDS = 30
@@ -54,9 +54,9 @@ class Service:
         self._shell = home.machine.open_shell(home.folder / "empty")
         self._asking = threading.Lock()
 
-    def identify(self, question: Question) -> Identity:
+    def identify(self, tasks: list[Task], variables: Variables) -> list[Identity]:
         with self._asking:
-            return self._home.machine.identify(self._shell, question)
+            return self._home.machine.identify(self._shell, tasks, variables)
 
     def assign(self, name: str, order: Order) -> list[str]:
         """Take an order, and return the digests of those of its files that are not here."""

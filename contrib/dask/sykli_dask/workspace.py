@@ -13,6 +13,8 @@ from sykli_core import Exit, SykliError
 from .blobs import Blobs, executable_mark
 from .messages import FOLDER, LINK, Order, Outcome, digest_in
 
+_ENCLOSED_BYTES = 1 << 18
+
 
 def lay_out(root: Path, order: Order, blobs: Blobs) -> None:
     for folder in {*order.folders, *map(posixpath.dirname, order.files)}:
@@ -40,7 +42,7 @@ def _held_at(order: Order, folder: str, text: str) -> str:
 
 def gather(root: Path, order: Order, ending: Exit, blobs: Blobs) -> Outcome:
     """List the outputs. The worker keeps their bytes, for the client and for later tasks."""
-    outcome = Outcome(ending, {}, {})
+    outcome = Outcome(ending)
     for path in (path for output in order.outputs for path in _walk(root, output)):
         status = (root / path).lstat()
         if stat.S_ISDIR(status.st_mode):
@@ -53,6 +55,9 @@ def gather(root: Path, order: Order, ending: Exit, blobs: Blobs) -> Outcome:
         else:
             message = f"the output {path} is not a file, folder or link, so it cannot travel"
             raise SykliError("odd-output", message, "remove it before the task ends")
+    if sum(size for size, _ in outcome.files.values()) <= _ENCLOSED_BYTES:
+        for digest in (outcome.listing[path].removesuffix("x") for path in outcome.files):
+            outcome.enclosed[digest] = blobs.read(digest, 0, _ENCLOSED_BYTES)
     return outcome
 
 

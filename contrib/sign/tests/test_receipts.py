@@ -1,6 +1,9 @@
 import json
+import os
 import subprocess
+import sys
 from base64 import b64decode, b64encode, urlsafe_b64encode
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.serialization import load_ssh_private_key, load_ssh_public_key
@@ -132,3 +135,12 @@ def test_a_key_may_be_given_as_text_and_is_never_shown(built, keys):
     for given, code in ((text.strip(), 0), (text[:200], 2), ("".join(lines[1:-1]), 2), ("", 2)):
         done = built.sykli("sign", ".sykli/receipt.json", env={"SYKLI_SIGNING_KEY": given})
         assert (done.code, lines[1][:30] in done.stdout + done.stderr) == (code, False)
+
+
+def test_the_documented_commands_work(built, tmp_path):
+    page = (Path(__file__).parents[3] / "docs/signing.md").read_text()
+    script = f"sykli() {{ '{sys.executable}' -P -m sykli_core \"$@\"; }}\n"
+    script += page.split("```sh\n")[1].split("```")[0]
+    env = os.environ | {"HOME": str(tmp_path)}
+    shown = subprocess.check_output(["sh", "-ec", script], cwd=built.root, env=env, text=True)
+    assert "ok: signature SHA256:" in shown and "verified" in shown
