@@ -39,7 +39,7 @@ def run(root: Path, **env: str) -> tuple[float, list[dict[str, str]]]:
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        LocalCluster(
+        LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=WORKERS,
             threads_per_worker=SLOTS_EACH,
             host="127.0.0.1",
