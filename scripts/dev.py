@@ -1,10 +1,16 @@
 #!/usr/bin/env python3
-"""Set up a virtual environment in .venv, then run the example or the checks.
+"""Set up a virtual environment in .venv, then do one job in it.
 
-python3 scripts/dev.py demo             the main job, on a copy of examples/hello
-python3 scripts/dev.py test [PYTEST...] ruff, mypy, import-linter and pytest
-python3 scripts/dev.py lint             the same without pytest
-python3 scripts/dev.py setup            only the environment
+Usage: python3 scripts/dev.py JOB
+
+demo               the main job, on a copy of examples/hello
+test [PYTEST...]   the next four
+lint               ruff
+types              mypy, for Linux, macOS and Windows
+layers             import-linter
+suite [PYTEST...]  pytest
+bench [PART...]    the benchmarks, on a fresh install; see benchmarks/run.py
+setup              only the environment
 """
 
 import hashlib
@@ -20,6 +26,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+CONTRIB = sorted(path.parent.name for path in ROOT.glob("contrib/*/pyproject.toml"))
 
 
 def call(*command: str | Path, folder: Path = ROOT, expected: int = 0) -> None:
@@ -33,7 +40,10 @@ def call(*command: str | Path, folder: Path = ROOT, expected: int = 0) -> None:
 
 def set_up(*, for_tests: bool) -> None:
     """Install sykli from this checkout, unless the manifests are as they were last time."""
-    manifests = sorted([ROOT / "pyproject.toml", *ROOT.glob("contrib/*/pyproject.toml")])
+    manifests = [
+        ROOT / folder / "pyproject.toml"
+        for folder in (".", *(f"contrib/{name}" for name in CONTRIB))
+    ]
     state = hashlib.sha256(b"".join(path.read_bytes() for path in manifests)).hexdigest()
     stamp = ENVIRONMENT / ("tests.stamp" if for_tests else "demo.stamp")
     if stamp.exists() and stamp.read_text() == state:
@@ -43,8 +53,7 @@ def set_up(*, for_tests: bool) -> None:
         call("python", "-m", "pip", "install", "--quiet", "uv")
     packages = ["--editable=."]
     if for_tests:
-        contrib = (path.parent.name for path in manifests if path.parent != ROOT)
-        packages += ["--group=dev", *(f"--editable=contrib/{name}" for name in contrib)]
+        packages += ["--group=dev", *(f"--editable=contrib/{name}" for name in CONTRIB)]
     call("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python=.venv", *packages)
     stamp.write_text(state)
 
@@ -69,28 +78,56 @@ def demo() -> None:
 def lint() -> None:
     call("ruff", "check")
     call("ruff", "format", "--check")
-    call("mypy")
+
+
+def types() -> None:
+    for platform in ("linux", "darwin", "win32"):
+        call("mypy", f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
+
+
+def layers() -> None:
     call("lint-imports")
 
 
-def test(arguments: list[str]) -> None:
-    lint()
+def suite(*arguments: str) -> None:
     # The tests start sykli thousands of times, and must not compile it each time.
     call("python", "-m", "compileall", "-q", "sykli_core", "plugins", "contrib")
     call("pytest", "--quiet", "-rs", "--numprocesses=auto", *arguments)
 
 
+def test(*arguments: str) -> None:
+    lint()
+    types()
+    layers()
+    suite(*arguments)
+
+
+def bench(*parts: str) -> None:
+    """Users' installs are not editable, and an editable one starts more slowly."""
+    with tempfile.TemporaryDirectory() as scratch:
+        call("uv", "venv", "--quiet", "--python=.venv", scratch)
+        packages = [".", *(f"contrib/{name}" for name in CONTRIB)]
+        call(
+            "uv",
+            "pip",
+            "install",
+            "-q",
+            "--compile-bytecode",
+            "--reinstall",
+            "-p",
+            scratch,
+            *packages,
+        )
+        call(Path(scratch, "bin/python"), "benchmarks/run.py", *parts)
+
+
 def main(job: str = "", *arguments: str) -> None:
-    jobs = {
-        "demo": demo,
-        "lint": lint,
-        "test": lambda: test(list(arguments)),
-        "setup": lambda: None,
-    }
-    if job not in jobs or sys.version_info < (3, 11):
+    jobs = {each.__name__: each for each in (demo, lint, types, layers, suite, test, bench)}
+    if job not in (*jobs, "setup") or sys.version_info < (3, 11):
         sys.exit(f"{__doc__}\nIt needs Python 3.11 or later, and Git.")
     set_up(for_tests=job != "demo")
-    jobs[job]()
+    if job in jobs:
+        jobs[job](*arguments)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ Two modules below it are public too: `sykli_core.cli` for commands, `sykli_core.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from .version import __version__ as __version__
+
 # The same imports twice: spelt out for type checkers, and made on first use for a quick start.
 # A test keeps the two in step.
 if TYPE_CHECKING:
@@ -102,8 +104,6 @@ if TYPE_CHECKING:
         TaskRecord as TaskRecord,
     )
     from .settings import Section as Section, Settings as Settings
-
-__version__ = "0.1.0"
 
 _EXPORTS = {
     ".contract.graph": "Graph",

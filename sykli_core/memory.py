@@ -6,8 +6,8 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import __version__
 from .documents import write_atomically
+from .version import __version__
 
 if TYPE_CHECKING:
     from .project import Site

@@ -50,7 +50,10 @@ def test_the_root_package_is_the_core_and_the_standard_plugins():
 def test_type_checkers_and_programs_see_the_same_public_names():
     tree = ast.parse(Path(sykli_core.__file__).read_text())
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level]
-    assert {alias.name for node in imports for alias in node.names} == set(sykli_core.__all__)
+    assert {alias.name for node in imports for alias in node.names} == {
+        *sykli_core.__all__,
+        "__version__",
+    }
     assert all(getattr(sykli_core, name) for name in sykli_core.__all__)
 
 

@@ -6,11 +6,11 @@ from importlib import import_module
 
 import click
 
-from .. import __version__
 from ..errors import SykliError, suggest
 from ..hooks import Command
 from ..plugins import broken_plugin
 from ..project import Site
+from ..version import __version__
 from . import CANNOT_EVALUATE, fail
 
 INTERRUPTED = 130
