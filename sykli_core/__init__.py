@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         write_atomically as write_atomically,
     )
     from .ecosystems import (
+        NETWORK_VARIABLES as NETWORK_VARIABLES,
         Ecosystem as Ecosystem,
         Layout as Layout,
         Proposal as Proposal,
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
         counted as counted,
         suggest as suggest,
     )
+    from .files.paths import enclosing as enclosing, is_within as is_within, join as join
     from .files.patterns import Patterns as Patterns
     from .hashing import Digests as Digests
     from .hooks import (
@@ -94,6 +96,14 @@ if TYPE_CHECKING:
         Seal as Seal,
     )
     from .locks import FileLock as FileLock
+    from .mtimes import MtimeGuard as MtimeGuard
+    from .packages import (
+        PackageFiles as PackageFiles,
+        acyclic as acyclic,
+        braced as braced,
+        path_from as path_from,
+        reachable as reachable,
+    )
     from .plugins import Plugins as Plugins
     from .policies import Policy as Policy, PolicyRefusal as PolicyRefusal, Situation as Situation
     from .project import Project as Project, Site as Site, load as load
@@ -113,7 +123,7 @@ _EXPORTS = {
         "canonical_json defused parse_duration plain_text pretty_json printable read_bytes "
         "excerpt format_duration read_document write_atomically"
     ),
-    ".ecosystems": "Ecosystem Layout Proposal Recipe",
+    ".ecosystems": "NETWORK_VARIABLES Ecosystem Layout Proposal Recipe",
     ".engine.capture": "Log Stream",
     ".engine.checkout": "Checkout",
     ".engine.edits": "Edits",
@@ -124,6 +134,7 @@ _EXPORTS = {
     ".engine.running": "run",
     ".engine.verifying": "Check Verdict Verification read_receipt verify",
     ".errors": "SykliError abridge counted suggest",
+    ".files.paths": "enclosing is_within join",
     ".files.patterns": "Patterns",
     ".hashing": "Digests",
     ".hooks": (
@@ -135,6 +146,8 @@ _EXPORTS = {
         "Activity Auditor Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Seal"
     ),
     ".locks": "FileLock",
+    ".mtimes": "MtimeGuard",
+    ".packages": "PackageFiles acyclic braced path_from reachable",
     ".plugins": "Plugins",
     ".policies": "Policy PolicyRefusal Situation",
     ".project": "Project Site load",

@@ -1,10 +1,33 @@
 """What an ecosystem plugin is given, and what it answers."""
 
+import os
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
 from .contract.model import Task
+from .documents import read_bytes
+from .files.paths import split
+
+#: For `pass_env`: what a tool needs to fetch dependencies through a proxy or over SSH.
+NETWORK_VARIABLES = ("*PROXY", "*_proxy", "SSL_CERT_*", "GIT_SSL_*", "SSH_AUTH_SOCK")
+#: Folders whose manifests are test data or other people's code.
+_NOT_PROJECTS = frozenset(
+    [
+        "testdata",
+        "test-data",
+        "fixture",
+        "fixtures",
+        "__fixtures__",
+        "template",
+        "templates",
+        "node_modules",
+        "vendor",
+        "third_party",
+        "third-party",
+    ]
+)
 
 
 class Layout(Struct, frozen=True):
@@ -19,6 +42,30 @@ class Layout(Struct, frozen=True):
     def named(self, *names: str) -> list[str]:
         """The files whose last component is one of `names`."""
         return [path for path in self.files if path.rpartition("/")[2] in names]
+
+    def below(self, folder: str) -> tuple[str, ...]:
+        """The files in `folder`, at any depth. The layout's own folder is the empty string."""
+        if not folder:
+            return self.files
+        # "0" is the character after the slash.
+        start, end = (bisect_left(self.files, folder + last) for last in "/0")
+        return self.files[start:end]
+
+    def holds(self, path: str) -> bool:
+        """Whether `path` is one of the files."""
+        index = bisect_left(self.files, path)
+        return self.files[index : index + 1] == (path,)
+
+    def projects(self, *manifests: str) -> list[str]:
+        """The folders that hold one of `manifests`, outermost first, less fixtures and copies."""
+        folders = {split(path)[0] for path in self.named(*manifests)}
+        return sorted(each for each in folders if _NOT_PROJECTS.isdisjoint(each.split("/")))
+
+    def text(self, path: str) -> str:
+        """The text of a file, which is empty if it is not there or is no regular file."""
+        file = os.path.join(self.folder, path)
+        data = read_bytes(file, "file") if os.path.isfile(file) else b""
+        return data.decode("utf-8-sig", errors="replace")
 
 
 class Proposal(Struct, frozen=True):

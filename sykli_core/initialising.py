@@ -1,7 +1,7 @@
 """Drafts a contract from what the ecosystem plugins find, and sets a folder up to use it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,9 +9,21 @@ from msgspec.structs import replace
 from .contract.model import SCHEMA, Contract, Task
 from .ecosystems import Layout, Proposal
 from .errors import SykliError
-from .files.paths import STATE_FOLDER
+from .files.paths import STATE_FOLDER, is_within, join
+from .files.patterns import alternatives, fixed_prefix
 from .hooks import Detector
+from .packages import path_from, reachable
 from .project import Site
+
+#: Where sykli's source keeps the plugin for a manifest, so that `init` can name a missing one.
+_PLUGIN_FOR = {
+    "Cargo.toml": "plugins/cargo",
+    "package.json": "plugins/npm",
+    "go.mod": "plugins/go",
+    "pyproject.toml": "plugins/python",
+    "Makefile": "plugins/make",
+    "pom.xml": "contrib/maven",
+}
 
 
 class Draft(Struct, frozen=True):
@@ -40,33 +52,79 @@ def draft_contract(site: Site) -> Draft:
             ).propose(layout)
             layout = replace(layout, proposed=(*layout.proposed, *proposal.tasks))
     notes = [note for proposal in proposals.values() for note in proposal.notes]
+    missing = list(_missing_plugins(site, layout))
     proposals = {name: proposal for name, proposal in proposals.items() if proposal.tasks}
     if not proposals:
         known = ", ".join(detector.name for detector in site.plugins.all(Detector)) or "none"
         hint = "write sykli.json by hand, or install a plugin for this kind of project"
-        raise SykliError(
-            "nothing-found", f"found no checks to declare (ecosystems: {known})", hint, notes
-        )
+        message = f"found no checks to declare (ecosystems: {known})"
+        raise SykliError("nothing-found", message, hint, notes + missing)
     tasks = [
         _among_others(task, name, proposals) if len(proposals) > 1 else task
         for name, proposal in proposals.items()
         for task in proposal.tasks
     ]
-    return Draft(Contract(schema=SCHEMA, tasks=tuple(tasks)), notes)
+    if len(proposals) > 1:
+        tasks = list(_after_their_makers(tasks))
+    return Draft(Contract(schema=SCHEMA, tasks=tuple(tasks)), notes + missing)
 
 
-def _among_others(task: Task, ecosystem: str, proposals: dict[str, Proposal]) -> Task:
+def _missing_plugins(site: Site, layout: Layout) -> Iterator[str]:
+    known = {marker for detector in site.plugins.all(Detector) for marker in detector.markers}
+    for manifest, source in _PLUGIN_FOR.items():
+        if manifest in known or not (folders := layout.projects(manifest)):
+            continue
+        name = source.partition("/")[2]
+        need = f"{join(folders[0], manifest)} needs the {name} plugin"
+        if name in site.plugins.origins:
+            yield f"{need}, which is disabled (see SYKLI_DISABLE and .sykli.toml)"
+        else:
+            yield (
+                f"{need}: install it beside sykli, with `pip install ./{source}` in sykli's source "
+                f"or `pip install 'git+URL#subdirectory={source}'` with sykli's git URL"
+            )
+
+
+def _among_others(task: Task, ecosystem: str, proposals: Mapping[str, Proposal]) -> Task:
     """In a mixed repository, names get a prefix and wildcards skip what other tools write."""
+    workdir = task.workdir or ""
     foreign = [
-        f"!{p}" for name, each in proposals.items() if name != ecosystem for p in each.generated
+        f"!{pattern if pattern.startswith('**/') else path_from(workdir, pattern)}"
+        for name, proposal in proposals.items()
+        if name != ecosystem
+        for pattern in proposal.generated
+        if pattern.startswith("**/") or is_within(pattern, workdir)
     ]
-    is_exposed = not task.workdir and "**" in task.inputs
+    # Before the entries that take files back in: a task may embed what another tool builds.
+    cut = next((i for i, entry in enumerate(task.inputs) if entry[0] == "!"), len(task.inputs))
+    new = [entry for entry in dict.fromkeys(foreign) if task.inputs and entry not in task.inputs]
     return replace(
         task,
         name=f"{ecosystem}-{task.name}",
         after=tuple(f"{ecosystem}-{name}" for name in task.after),
-        inputs=tuple(dict.fromkeys((*task.inputs, *foreign))) if is_exposed else task.inputs,
+        inputs=(*task.inputs[:cut], *new, *task.inputs[cut:]),
     )
+
+
+def _after_their_makers(tasks: Sequence[Task]) -> Iterator[Task]:
+    """Put a task that names another's output, as Go embeds a web build, after that task."""
+    makers = {join(t.workdir or "", output): t.name for t in tasks for output in t.outputs}
+    after = {task.name: list(task.after) for task in tasks}
+    for task in tasks:
+        named = [
+            fixed_prefix(join(task.workdir or "", pattern))
+            for entry in task.inputs
+            if entry[0] != "!"
+            for pattern in alternatives(entry.removeprefix("?"))
+        ]
+        for output, maker in makers.items():
+            if (
+                any(is_within(path, output) for path in named)
+                and maker not in reachable(after, [task.name])
+                and task.name not in reachable(after, [maker])
+            ):
+                after[task.name].append(maker)
+        yield replace(task, after=tuple(after[task.name]))
 
 
 def prepare_folder(site: Site) -> None:
@@ -76,7 +134,8 @@ def prepare_folder(site: Site) -> None:
     with open(os.path.join(site.base, ".gitignore"), "a+b") as file:
         file.seek(0)
         text = file.read()
-        if STATE_FOLDER.encode() not in (line.strip().strip(b"/") for line in text.splitlines()):
+        lines = text.decode("utf-8-sig", errors="replace").splitlines()
+        if STATE_FOLDER not in (line.strip().strip("/") for line in lines):
             newline = b"\r\n" if b"\r\n" in text else b"\n"
             separator = newline if text and not text.endswith(b"\n") else b""
             file.write(b"%s%s/%s" % (separator, STATE_FOLDER.encode(), newline))

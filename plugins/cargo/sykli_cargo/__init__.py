@@ -1,1 +1,42 @@
-"""Cargo projects."""
+"""Cargo packages and workspaces, and contracts written in Rust."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sykli_core import ContractReader, Detector, RunGuard, hookimpl
+
+if TYPE_CHECKING:
+    from sykli_core import Ecosystem, Guard
+
+
+def _ecosystem() -> "Ecosystem":
+    from .ecosystem import Cargo
+
+    return Cargo()
+
+
+def _guard() -> "Guard":
+    from .guard import CargoGuard
+
+    return CargoGuard()
+
+
+def _emit(path: str) -> bytes:
+    from .emitter import emit
+
+    return emit(path)
+
+
+@hookimpl
+def sykli_detectors() -> Iterator[Detector]:
+    yield Detector("cargo", ("Cargo.toml",), _ecosystem, order=10, scratch=("*.rs.bk",))
+
+
+@hookimpl
+def sykli_run_guards() -> Iterator[RunGuard]:
+    yield RunGuard("cargo", ("Cargo.toml",), _guard)
+
+
+@hookimpl
+def sykli_contract_readers() -> Iterator[ContractReader]:
+    yield ContractReader("rust", ".rs", _emit)

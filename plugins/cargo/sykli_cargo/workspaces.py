@@ -1,0 +1,154 @@
+"""Reads workspaces from their manifests, so that `init` needs no toolchain and no network."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+
+import msgspec
+import tomlkit
+from msgspec import Struct
+from tomlkit.exceptions import TOMLKitError
+
+from sykli_core import Layout, SykliError, is_within, join, reachable
+
+
+class _Source(Struct):
+    path: str | None = None
+    workspace: bool = False
+
+
+_Dependencies = dict[str, str | _Source]
+
+
+class _Tables(Struct, rename="kebab"):
+    dependencies: _Dependencies = {}
+    build_dependencies: _Dependencies = {}
+    dev_dependencies: _Dependencies = {}
+
+
+class _Package(Struct):
+    name: str
+
+
+class _Workspace(Struct):
+    members: list[str] = []
+    exclude: list[str] = []
+    dependencies: _Dependencies = {}
+
+
+class _Manifest(_Tables):
+    package: _Package | None = None
+    workspace: _Workspace | None = None
+    target: dict[str, _Tables] = {}
+    patch: dict[str, _Dependencies] = {}
+
+
+class Workspace(Struct, frozen=True):
+    """A workspace, or a package that stands alone. Packages go by their folders."""
+
+    folder: str
+    #: Each member's name.
+    members: Mapping[str, str]
+    #: The local packages, members or not, that each is built from, and that its tests add.
+    needs: Mapping[str, set[str]]
+    tests_need: Mapping[str, set[str]]
+    #: Local packages that stand in for published ones, anywhere in the dependency tree.
+    patches: set[str]
+
+    def folders_for(self, member: str) -> set[str]:
+        """The packages whose files can change the result of a member's checks."""
+        return reachable(self.needs, [member, *self.tests_need[member], *self.patches])
+
+
+class Manifests:
+    def __init__(self, layout: Layout):
+        self._layout = layout
+        self._folders = {path.rpartition("/")[0] for path in layout.named("Cargo.toml")}
+        self._read: dict[str, _Manifest] = {}
+        #: Path dependencies that the layout does not hold.
+        self.outside: set[str] = set()
+
+    def workspace(self, root: str) -> Workspace:
+        table = self._manifest(root).workspace or _Workspace()
+        listed = [each for each in self._folders if _is_listed(table, root, each)]
+        patches = {
+            folder
+            for patched in self._manifest(root).patch.values()
+            for folder in self._local(patched, root, root)
+        }
+        needs: dict[str, set[str]] = {}
+        tests_need: dict[str, set[str]] = {}
+        pending = [root, *listed, *patches]
+        while pending:
+            if (folder := pending.pop()) not in needs:
+                needs[folder], tests_need[folder] = self._needs(folder, root)
+                pending += needs[folder] | tests_need[folder]
+        members = [root]
+        if self._manifest(root).workspace:
+            # A path dependency inside a workspace's folder is a member without being listed.
+            edges = {folder: needs[folder] | tests_need[folder] for folder in needs}
+            members = [
+                folder
+                for folder in reachable(edges, [root, *listed])
+                if folder in listed
+                or (is_within(folder, root) and not _is_excluded(table, root, folder))
+            ]
+        packages = {folder: self._manifest(folder).package for folder in sorted(members)}
+        names = {folder: package.name for folder, package in packages.items() if package}
+        return Workspace(root, names, needs, tests_need, patches)
+
+    def _needs(self, folder: str, root: str) -> tuple[set[str], set[str]]:
+        manifest = self._manifest(folder)
+        built: set[str] = set()
+        tested: set[str] = set()
+        for tables in (manifest, *manifest.target.values()):
+            built.update(self._local(tables.dependencies, folder, root))
+            built.update(self._local(tables.build_dependencies, folder, root))
+            tested.update(self._local(tables.dev_dependencies, folder, root))
+        return built, tested
+
+    def _local(self, dependencies: _Dependencies, folder: str, root: str) -> Iterator[str]:
+        for name, source in dependencies.items():
+            start = folder
+            if isinstance(source, _Source) and source.workspace:
+                start, table = self._nearest_workspace(folder, root)
+                source = table.dependencies.get(name, "")
+            if isinstance(source, _Source) and source.path is not None:
+                target = join(start, source.path.replace("\\", "/"))
+                if target in self._folders and not source.path.startswith("/"):
+                    yield target
+                else:
+                    self.outside.add(source.path)
+
+    def _nearest_workspace(self, folder: str, root: str) -> tuple[str, _Workspace]:
+        above = sorted((each for each in self._folders if is_within(folder, each)), reverse=True)
+        for each in (*above, root):
+            if table := self._manifest(each).workspace:
+                return each, table
+        return root, _Workspace()
+
+    def _manifest(self, folder: str) -> _Manifest:
+        if folder not in self._read:
+            path = join(folder, "Cargo.toml")
+            try:
+                document = tomlkit.parse(self._layout.text(path)).unwrap()
+                self._read[folder] = msgspec.convert(document, _Manifest)
+            except (TOMLKitError, msgspec.ValidationError, RecursionError) as error:
+                hint = "correct it and save it as UTF-8; `cargo metadata` says more"
+                raise SykliError("invalid-manifest", f"{path}: {error}", hint) from None
+        return self._read[folder]
+
+
+def _is_listed(table: _Workspace, root: str, folder: str) -> bool:
+    patterns = [join(root, member) for member in table.members]
+    return folder in patterns or (
+        not _is_excluded(table, root, folder)
+        and any(
+            fnmatchcase(folder, pattern)
+            and ("**" in pattern or folder.count("/") == pattern.count("/"))
+            for pattern in patterns
+        )
+    )
+
+
+def _is_excluded(table: _Workspace, root: str, folder: str) -> bool:
+    return any(is_within(folder, join(root, each)) for each in table.exclude)
