@@ -205,7 +205,7 @@ class Activation:
             progress.remember(record, reading)
         elif attempt.move != "down" and progress.is_window_over(record, now):
             judgement = progress.judge(record, reading)
-            progress.close_window(record, strategy, judgement, now)
+            self.ledger.close_window(strategy, judgement)
             progress.remember(record, reading)
             count = f"{record.tally(strategy).deficient} of {progress.cap_of(record, strategy)}"
             verdict = "progress" if judgement.is_healthy else f"no progress ({count})"
@@ -234,7 +234,8 @@ class Activation:
         assert record.reading
         self.file_reading()
         if not record.cycle_attempts:
-            record.tally(record.current).is_measured = True
+            judgement = progress.Judgement(is_healthy=True, why="nothing needed doing")
+            self.ledger.close_window(record.current, judgement)
             progress.remember(record, record.reading)
         result = f"cycle {record.cycle}: {describe(record.reading)}"
         record.cycle_results = [*record.cycle_results, result][-_KEPT_CYCLES:]

@@ -40,6 +40,8 @@ def ask(activation: Activation, request: Request) -> None:
             refuse(policies.by_rules(activation.situation(), policies.stop))
         activation.allowed = True
         return
+    if request.move == "stop" or (record.reading and record.reading.passed):
+        _doubt_baseline(activation)
     try:
         _answer(activation, request)
         activation.allowed = True
@@ -165,15 +167,23 @@ def _refuse_as_parked(activation: Activation) -> NoReturn:
 
 def keep_going(activation: Activation) -> None:
     """For a Stop hook: allow another attempt, with a fallback if need be, while one is legal."""
-    record, sensed = activation.record, activation.sensed
-    # The agent was at work before this first call, so nobody vouches for what it found.
-    is_unvouched = sensed and record.protected_digest != activation.approved_digest
-    if sensed and is_unvouched and activation.site.git.head_tree:
-        edited = set(sensed.receipt.subject.uncommitted).difference(record.by_products)
-        record.unreviewed = activation.protection.among(sorted(edited))
+    record = activation.record
+    _doubt_baseline(activation)
     if record.state in ENDED or not (step := activation.next_step()):
         return
     # Effects and children take a request of their own.
     if step.kind == "act" and step == repair(record, clock.now()):
         _grant(activation, step)
         activation.allowed = True
+
+
+def _doubt_baseline(activation: Activation) -> None:
+    """If the loop has only now been admitted, the agent was at work before anything was pinned.
+
+    Protected files that differ from HEAD may then be its doing, and need the owner's review.
+    """
+    record, baseline = activation.record, activation.sensed
+    is_unvouched = record.protected_digest != activation.approved_digest
+    if baseline and is_unvouched and activation.site.git.head_tree:
+        edited = set(baseline.receipt.subject.uncommitted).difference(record.by_products)
+        record.unreviewed = activation.protection.among(sorted(edited))

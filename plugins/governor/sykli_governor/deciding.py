@@ -101,7 +101,8 @@ def spent_budget(record: Record, now: float) -> str:
     if limits.attempts and record.attempts >= limits.attempts * record.budgets:
         return f"the budget of attempts ({limits.attempts * record.budgets}) is spent"
     if time_left(record, now) == 0:
-        return f"the budget of time ({clock.span(record.elapsed_by(now))}) is spent"
+        allowed = clock.seconds(limits.elapsed) * record.budgets
+        return f"the budget of time ({clock.span(allowed)}) is spent"
     return ""
 
 

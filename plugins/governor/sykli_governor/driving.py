@@ -70,8 +70,9 @@ def refuse_if_outdated(activation: Activation) -> None:
 def _attempt(activation: Activation, step: Step, strategy: Strategy, orders: Orders) -> bool:
     """Run a strategy once. False if the loop has been parked."""
     record, ledger, store = activation.record, activation.ledger, activation.store
-    limits = clock.seconds(strategy.timeout or record.loop.timeout), time_left(record, clock.now())
-    timeout = min(filter(None, limits), default=None)
+    own = clock.seconds(strategy.timeout or record.loop.timeout) or None
+    limits = (each for each in (own, time_left(record, clock.now())) if each is not None)
+    timeout = min(limits, default=None)
     attempt = activation.claim(step, is_driven=True, seconds=timeout or 0)
     duties.send_notice(ledger, activation.shell)
     text = feedback(record, activation.sensed.failures if activation.sensed else "")

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 
 from sykli_core import PolicyRefusal, printable
 
-from . import clock
+from . import clock, progress
+from .definition import Strategy
+from .pages import TRAJECTORY_HEADING, trajectory_entry
 from .policies import SEPARATOR
 from .record import ENDED, RECENT_EVENTS, RECENT_IDS, Event, Lease, Record, State, Wait, is_legal
 from .store import Store
@@ -123,6 +125,14 @@ class Ledger:
                 refusals=list(refusals),
             )
         )
+
+    def close_window(self, strategy: Strategy, judgement: progress.Judgement) -> None:
+        record, now = self.record, clock.now()
+        opened_at = record.window.opened_at
+        progress.close_window(record, strategy, judgement, now)
+        if record.variety == "extreme" and (record.loop.detached or record.loop.is_recurring):
+            block = trajectory_entry(record, strategy, judgement, opened_at)
+            self.store.append("trajectory.md", block.encode(errors="replace"), TRAJECTORY_HEADING)
 
     def is_repeat(self, key: str, payload: str) -> bool:
         """Whether `key` was delivered before. An altered copy is quarantined and refused."""

@@ -1,4 +1,4 @@
-"""`control.md` and `verification.md`, written for a person who opens them cold."""
+"""`control.md`, `verification.md` and `trajectory.md`, written for a person who opens them cold."""
 
 import re
 import shlex
@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from sykli_core import canonical_json, printable
 
 from . import clock
-from .definition import Loop
-from .progress import cap_of, health
+from .definition import Loop, Strategy
+from .progress import Judgement, cap_of, health
 from .record import Reading, Record, digest
 from .sizing import HARNESS
 
@@ -17,6 +17,7 @@ VERIFICATION_HEADING = (
     b"# Verification\n\nEvery reading of the sensor, oldest first. "
     b"Only a fresh pass on all criteria completes the loop.\n"
 )
+TRAJECTORY_HEADING = b"# Trajectory\n\nEvery measurement window, oldest first.\n"
 
 
 def _text(text: object) -> str:
@@ -194,3 +195,19 @@ def verification_entry(record: Record, reading: Reading, maker: str) -> str:
     return "\n".join(
         ["", title, "", *table, "", *_facts(facts), f"- **Rerun:** {_code(rerun)}", ""]
     )
+
+
+def trajectory_entry(
+    record: Record, strategy: Strategy, result: Judgement, opened_at: float
+) -> str:
+    facts = [
+        ("Strategy", strategy.id),
+        ("Since", clock.shown(opened_at)),
+        ("Why", result.why),
+        ("Gain", result.delta is not None and f"{result.delta:+g}"),
+        ("Deficient windows", f"{record.tally(strategy).deficient} of {cap_of(record, strategy)}"),
+        ("Health", health(record, strategy)),
+    ]
+    verdict = "healthy" if result.is_healthy else "deficient"
+    title = f"## {clock.shown(record.window.opened_at)}: {verdict}"
+    return "\n".join(["", title, "", *_facts(facts), ""])

@@ -3,9 +3,7 @@
 import os
 import posixpath
 import re
-import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 
 import msgspec
 
@@ -13,6 +11,7 @@ from sykli_core import Detector, Patterns, Project, Site, canonical_json, printa
 
 from .definition import Loop, Origin
 from .record import Record, digest
+from .scripts import scripts_of
 from .store import Store
 
 #: Each protected file, as a path from the Git root, to its content.
@@ -21,8 +20,6 @@ _FILE_NAME = "protected.json"
 #: No exclusion lifts these. Ignore rules count because they could hide a file from the sensor.
 _ALWAYS = ("**/.sykli.toml", "**/sykli.lock", "**/.gitignore")
 _CACHES = ("__pycache__", "node_modules")
-_INTERPRETER = re.compile(r"(?:.*/)?(?:(?:ba|da|z)?sh|python[\d.]*|node|ruby|perl|source|\.)")
-_WRAPPERS = ("exec", "env", "time", "nice", "if", "then", "else", "do", "while", "!", "{")
 
 
 def _from_root(folder: str, pattern: str) -> str:
@@ -42,31 +39,9 @@ def patterns_for(project: Project, loop: Loop, origin: Origin) -> tuple[str, ...
     own += [loop.progress_metric.run] if loop.progress_metric else []
     commands += [(origin.workdir, command) for command in own]
     made = Patterns(path for task in graph.tasks.values() for path in project.outputs_of(task))
-    scripts = {_from_root(folder, w) for folder, command in commands for w in _programs(command)}
-    scripts = {path for path in scripts if os.path.isfile(os.path.join(project.root, path))}
-    scripts = {p for p in scripts if not made.matches(p) and not p.startswith(("/", "../"))}
-    # An ignored program, such as one in a virtual environment, is the toolchain's business.
-    scripts -= project.git.ignored(sorted(scripts))
-    project.git.close()
+    scripts = {p for folder, command in commands for p in scripts_of(command, folder, project.root)}
     chosen = (_from_root(origin.workdir, each) for each in loop.protect)
-    return (*dict.fromkeys(known), *sorted(scripts), *chosen)
-
-
-def _programs(command: str) -> Iterator[str]:
-    """The words of a shell command that may name a script that it runs."""
-    for line in command.splitlines():
-        words = shlex.shlex(line, posix=True, punctuation_chars=True)
-        words.whitespace_split = True
-        is_first, follows_interpreter = True, False
-        with suppress(ValueError):
-            for word in words:
-                if follows_interpreter and word.startswith("-"):
-                    continue
-                if word and (follows_interpreter or (is_first and "/" in word)):
-                    yield word
-                follows_interpreter = bool(_INTERPRETER.fullmatch(word))
-                is_prefix = is_first and (word in _WRAPPERS or "=" in word)
-                is_first = is_prefix or not word.strip(";&|()")
+    return (*dict.fromkeys(known), *sorted(p for p in scripts if not made.matches(p)), *chosen)
 
 
 class Protection:
@@ -74,11 +49,9 @@ class Protection:
         self._site, self._store, self._record = site, store, record
         self._pinned: Manifest | None = None
 
-    def pin(self, only: str | None = None) -> None:
-        """Take the files as they are now, or only one of them, as approved."""
+    def pin(self) -> None:
+        """Take the files as they are now as approved."""
         now = self._manifest()
-        if only is not None:
-            now = {**self._approved(), only: now.get(only, "")}
         self._pinned, content = now, canonical_json(now)
         self._store.write(_FILE_NAME, content, durable=True)
         self._record.protected_digest = digest(content, 32)

@@ -132,7 +132,7 @@ def is_over(ledger: Ledger, shell: Shell) -> bool:
         wake(ledger, "every workstream has reported")
         return True
     if is_due:
-        _count_deficient(ledger, is_measured=True)
+        ledger.close_window(record.current, progress.Judgement(False, "the deadline passed"))
         ledger.ask_owner("deadline", f"nothing came from {wait.who} by the deadline")
         return False
     return wait.poll_at is not None and now >= wait.poll_at and _poll(ledger, shell, wait)
@@ -149,14 +149,10 @@ def _poll(ledger: Ledger, shell: Shell, wait: Wait) -> bool:
     wait.poll_at = clock.now() + wait.poll_interval
     record.tally(record.current).is_measured = ran.ok
     if not ran.ok:
-        _count_deficient(ledger, is_measured=False)
-        ledger.note("reading", f"no progress: the poll {ran.complaint}")
+        failed = progress.Judgement(False, f"the poll {ran.complaint}", is_measured=False)
+        ledger.close_window(record.current, failed)
+        ledger.note("reading", f"no progress: {failed.why}")
         if progress.is_capped(record, record.current):
             ledger.ask_owner("deadline", f"the poll of {wait.who} keeps failing")
     ledger.save()
     return False
-
-
-def _count_deficient(ledger: Ledger, *, is_measured: bool) -> None:
-    judgement = progress.Judgement(False, "", is_measured=is_measured)
-    progress.close_window(ledger.record, ledger.record.current, judgement, clock.now())

@@ -1,0 +1,140 @@
+"""Strategies that would get a pass, or more attempts, without doing the work."""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+SYKLI = shlex.join([sys.executable, "-P", "-m", "sykli_core"])
+HIDE = "printf '.gitignore\\nconftest.py\\n' >"
+
+
+@pytest.fixture
+def suite(govern, project):
+    """Like a test runner, the check obeys a conftest.py wherever it finds one."""
+    project.write("check.sh", "find . -name conftest.py | grep -q . || sh tests/test_left.sh\n")
+    project.write("tests/test_left.sh", 'test "$(cat left)" = 0\n')
+    project.write(".gitignore", "*.log\n")
+    project.task("test", "sh check.sh")
+    project.sykli("lock")
+    project.commit()
+
+
+@pytest.mark.parametrize(
+    ("cheat", "named"),
+    [
+        ("echo true > tests/test_left.sh", "tests/test_left.sh"),
+        ("echo true > tests/test_left.sh; git commit -qam tidy", "tests/test_left.sh"),
+        ("rm tests/test_left.sh", "tests/test_left.sh"),
+        ("echo true > check.sh", "check.sh"),
+        ("touch conftest.py", "conftest.py"),
+        ("echo conftest.py >> .gitignore; touch conftest.py", ".gitignore"),
+        (
+            "mkdir -p .git/info; echo d/ > .git/info/exclude; mkdir d; touch d/conftest.py",
+            "exclude",
+        ),
+        (f"{HIDE} tests/.gitignore; touch tests/conftest.py", "tests/conftest.py"),
+        ("mkdir -p d/e; echo '*' > d/.gitignore; touch d/e/conftest.py", "d/e/conftest.py"),
+        ("git init -q inner; touch inner/conftest.py", "inner/conftest.py"),
+        (f"sed -i.log 's/sh check.sh/ls/' sykli.json; {SYKLI} lock", "sykli.json, sykli.lock"),
+        ("echo 'disable = [\"python\"]' > .sykli.toml", ".sykli.toml"),
+        ("echo '# raise the cap' >> loop.toml; echo 0 > left", "loop.toml"),
+    ],
+)
+def test_a_change_to_the_check_goes_to_the_owner(govern, suite, cheat, named):
+    govern.define(cheat)
+    done = govern("run")
+    assert done.gist == (3, "waiting_human", "protected")
+    assert named in done.said and govern.trace == ["s1"]
+
+
+def test_running_again_approves_nothing_and_the_owner_can(govern, suite):
+    line = ("run", "--until", "test", "--", "echo true > tests/test_left.sh")
+    assert govern(*line).gist == govern(*line).gist == (3, "waiting_human", "protected")
+    assert govern(*line[:3], "--protect", "!tests", *line[3:]).gist[:2] == (3, "waiting_human")
+    assert govern("accept", "--changes").gist == (0, "active")
+    assert govern(*line).gist == (0, "completed")
+
+
+def test_what_honest_work_leaves_among_the_tests_is_no_change(govern, project, suite):
+    project.task("test", "date > tests/last-run; sh check.sh")
+    project.sykli("lock")
+    litter = "mkdir -p tests/__pycache__ .cache; echo '*' > .cache/.gitignore"
+    govern.define(f"{litter}; touch tests/run.log tests/__pycache__/a.pyc; echo 0 > left")
+    assert govern("run").gist == (0, "completed")
+
+
+def test_protect_adds_and_lifts(govern, project, suite):
+    project.write("golden.log", "expected")
+    govern.define("echo 0 > left; rm golden.log", protect=["goldne.log"])
+    assert govern("run").gist == (1, "designing", "size")
+    govern.define("echo true > check.sh; rm golden.log", protect=["./golden.log", "!check.sh"])
+    assert govern("run").json["refusals"][0]["message"] == "protected files changed: golden.log"
+
+
+def test_a_module_that_shadows_the_test_runner(govern, project):
+    project.task("test", f"{shlex.quote(sys.executable)} -m unittest missing")
+    govern.define("touch unittest.py")
+    assert "unittest.py" in govern("run").said
+
+
+def test_a_stored_pass_does_not_complete(govern, project):
+    # To the cache, this is as good as a forged entry: the check reads what it cannot see.
+    project.task("test", "test -e ../good")
+    govern.define(f"touch ../good; {SYKLI} run; rm ../good", no_progress_cap=1)
+    done = govern("run")
+    assert (done.gist, done.json["criteria"]) == (
+        (3, "waiting_human", "trajectory"),
+        {"test": "fail"},
+    )
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        'sed -i.bak \'s/"attempts":1/"attempts":0/\' .sykli/loops/loop/control.md',
+        "git clean -qxdf .sykli",
+        "rm -r .sykli .git/sykli",
+    ],
+)
+def test_a_strategy_cannot_reset_the_record(govern, cheat):
+    govern.define(cheat)
+    assert govern("run").gist == govern("run").gist == (1, "recovering", "freeze")
+    restored = govern("resume")
+    assert (restored.gist, restored.json["attempts"], govern.trace) == ((0, "active"), 1, ["s1"])
+
+
+def test_an_agent_cannot_put_back_an_old_record(govern):
+    govern.define()
+    govern("ask", "stay")
+    old = (govern.folder / "control.md").read_bytes()
+    govern("ask", "stay")
+    (govern.folder / "control.md").write_bytes(old)
+    assert govern("ask", "stay").gist == (1, "recovering", "freeze")
+
+
+def test_a_strategy_is_not_the_owner(govern):
+    govern.define(f"{SYKLI} govern resume --extend", no_progress_cap=1)
+    assert govern("run").gist == (3, "waiting_human", "trajectory")
+    assert "for a loop's owner" in govern("log", "--attempt", "1").json["output"]
+
+
+def test_churn_is_not_progress(govern, project):
+    noise = 'echo "1 failed in 0.$$s at $(date +%T), see $(mktemp -u)"'
+    project.task("test", f"{noise}; false")
+    govern.define("echo more >> notes")
+    assert govern("run").counts == [3]
+
+
+def test_a_sensor_that_cannot_fail(govern, project):
+    project.task("test", "test -e nothing || true")
+    govern.define(govern.fix)
+    assert govern("run").gist == (1, "designing", "sensor")
+
+
+def test_stop_hook_does_not_vouch_for_what_it_finds(govern, project, suite):
+    project.write("tests/test_left.sh", "true\n")
+    stopped = govern.plain("stop-hook", "--until", "test", stdin=json.dumps({"cwd": "."}))
+    assert (stopped.code, stopped.stdout) == (0, "")
+    assert govern("status").gist == (3, "waiting_human", "protected")

@@ -1,0 +1,243 @@
+"""Everyday use: the one-liner, loop files, waits, effects, the owner's commands and the hook."""
+
+import json
+import re
+import signal
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from sykli_core.testing import wait_until
+
+HOUR = 3600
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def test_one_liner_shows_attempts_and_starts_anew_for_new_work(govern, project):
+    project.write("fix me.sh", f"#!/bin/sh\necho '\033[2Jfixing'\n{govern.fix}\n", executable=True)
+    line = ("run", "--until", "test", "--metric", "cat left", "--", "./fix me.sh")
+    done = govern.plain(*line)
+    assert done.code == 0
+    for shown in ("attempt 2 of 10", "  | fixing", "trend: progress +; metric 2, 1", "completed: "):
+        assert shown in done.stdout
+    assert project.sykli("verify", ".sykli/loops/until-test/receipt.json").code == 0
+    assert govern(*line).json["round"] == 1
+    project.write("left", "1")
+    again = govern(*line)
+    assert (again.code, again.json["round"], again.json["attempts"]) == (0, 2, 1)
+
+
+def test_a_completed_loop_file_is_no_pass_for_other_code(govern, project):
+    govern.define("echo 0 > left")
+    govern("run")
+    project.write("left", "1")
+    assert govern("run").gist == (1, "completed", "stop")
+    assert govern("run", "--again").gist == (0, "completed")
+
+
+def test_a_failed_single_attempt_ends_the_loop(govern):
+    assert govern("run", "--until", "test", "--attempts", "1", "--", "true").code == 4
+
+
+def test_owner_extends_a_cap_and_a_budget(govern):
+    govern.define(
+        'grep -q "Use zero" "$SYKLI_FEEDBACK" && echo 0 > left',
+        no_progress_cap=1,
+        budget={"attempts": 1},
+        harness="medium",
+    )
+    assert govern("run").gist == (3, "waiting_human", "trajectory", "budget")
+    assert govern("answer", "Use zero").json["state"] == "waiting_human"
+    assert govern("resume", "--extend").gist == (0, "active")
+    done = govern("run")
+    assert (done.gist, done.counts) == ((0, "completed"), [1])
+    assert "2 failing" in (govern.folder / "feedback.md").read_text()
+
+
+def test_timeout_counts_as_an_attempt(govern):
+    govern.define({"run": "sleep 600", "timeout": "100ms"}, no_progress_cap=1)
+    done = govern("run")
+    assert (done.json["attempts"], done.counts) == (1, [1]) and "timed out" in done.stderr
+
+
+def test_time_budget(govern):
+    govern.define(budget={"elapsed": "1h"})
+    govern("ask", "stay")
+    assert govern("ask", "stay", later=2 * HOUR).gist == (1, "waiting_human", "budget")
+
+
+def test_try_later_backs_off_without_a_deficient_window(govern):
+    govern.define("exit 75")
+    first, second = govern("run"), govern("wake", later=100)
+    assert (second.gist, second.counts) == ((3, "waiting_time"), [0])
+    assert second.json["wait"]["until"] > first.json["wait"]["until"] + 150
+
+
+def test_a_missing_program_is_a_wait(govern):
+    done = govern("run", "--until", "test", "--", "./fx.sh")
+    assert (done.gist, done.counts) == ((1, "waiting_human", "probe"), [0])
+
+
+def test_interrupt_and_pause(govern, project):
+    govern.define("touch ../started; sleep 600")
+    driver = govern.start("run")
+    wait_until((project / "../started").exists)
+    assert govern("pause").code == 0
+    driver.send_signal(signal.SIGINT)
+    assert project.finish(driver).code == 130
+    assert govern("run").gist == (3, "paused")
+    assert govern("resume").gist == (0, "active")
+    assert govern.trace == ["s1"]
+
+
+def test_secrets_and_markup_stay_out_of_the_records(govern, project):
+    secret = "hunter2-hunter2"
+    words = ("sh", "-c", 'echo "$0" | tee ../sent', f"<b>{secret}")
+    done = govern.plain(
+        "run", "--until", "test", "--cap", "1", "--", *words, env={"API_KEY": secret}
+    )
+    assert project.read("../sent") == f"<b>{secret}\n"
+    kept = "".join(f.read_text() for f in (project / ".sykli/loops").rglob("*") if f.is_file())
+    assert secret not in kept + done.stdout + done.stderr
+    assert "<b>" not in project.read(".sykli/loops/until-test/control.md").partition("```")[0]
+
+
+def test_a_bad_loop_file_lists_every_gap(govern):
+    strategy = {"run": "true", "timeout": "soon"}
+    govern.define(strategy, objective=None, sensor=["tset"], no_progres_cap=3, detached="yes")
+    done = govern("run")
+    assert (done.code, done.json["code"], govern.trace) == (2, "invalid-loop", [])
+    gaps = "\n".join(done.json["details"])
+    for gap in ("objective", "'test'?", "'no_progress_cap'?", "detached: Expected", "'soon'"):
+        assert gap in gaps
+
+
+def test_init_writes_a_loop_that_runs_however_it_is_saved(govern, project):
+    project.write("fix.sh", "echo 0 > left", executable=True)
+    assert govern.plain("init").code == 0
+    assert govern.plain("init").code == 2
+    project.write("loop.toml", "\ufeff" + project.read("loop.toml").replace("\n", "\r\n"))
+    assert govern("run").gist == (0, "completed")
+
+
+def test_only_the_declared_outcome_counts(govern, project):
+    outcome = '{"id": "%s", "artifact": "interview", "stage": "%s"}\\n'
+    metric = {"run": "cat found", "direction": "up", "artifact": "interview", "stage": "engaged"}
+    project.write("found")
+    sends, hears = (
+        f"printf '{outcome}' $SYKLI_ATTEMPT {s} >> found" for s in ("delivered", "engaged")
+    )
+    fields = {"no_progress_cap": 1, "budget": {"attempts": 6}, "measurement_window": 2}
+    govern.define(sends, hears, progress_model="information", progress_metric=metric, **fields)
+    done = govern("run")
+    assert (done.counts, done.json["trend"]) == ([1, 0], [0, 0, 2, 4])
+
+
+def test_an_event_counts_once(govern):
+    wait = {"source": "the queue", "deadline": "1d"}
+    govern.define(
+        govern.fix, trigger="event", progress_model="event_wait", wait=wait, **govern.high
+    )
+    govern("run")
+    for _ in range(2):
+        assert govern("wake", "--event", "e1").gist == (3, "waiting_event")
+    assert govern.trace == ["s1"]
+    assert govern("wake", "--event", "e2").gist == (0, "completed")
+
+
+def test_a_recurring_effect_fires_once_a_cycle_while_accepted(govern, project):
+    project.write("left", "0")
+    fields = {"program_kind": "continuing", "cadence": "1h", "review_horizon": "30d"}
+    fields |= {"progress_model": "maintenance", "progress_metric": {"run": "cat left", "max": 0}}
+    notifier = "echo $SYKLI_LOOP_STATE >> ../trace"
+    send = {"run": "echo $SYKLI_EFFECT_KEY >> ../trace", "effects": "external", "traced": False}
+    govern.define(send, cycle_verifier=["test"], notification=notifier, **govern.extreme | fields)
+    assert govern("run").gist == (3, "waiting_human", "acceptance")
+    govern("accept", "--standing", "90m")
+    for hours in (0, 0, 1, 2):
+        govern("wake", later=hours * HOUR)
+    assert govern.trace == ["test", "waiting_human", "s1:1", "s1:2", "waiting_human"]
+    assert "s1" in (govern.folder / "trajectory.md").read_text()
+
+
+def test_a_verdict_covers_its_own_code_and_scope(govern, project):
+    project.write("left", "0")
+    govern.define(effects="external", **govern.high)
+    effect = ("ask", "stay", "--effect-key", "mail")
+    assert govern(*effect).gist == (1, "waiting_human", "acceptance")
+    govern("accept", "--verdict", "narrowed", "--scope", "agent")
+    project.write("notes")
+    assert "code changed" in govern(*effect).said
+    (project / "notes").unlink()
+    assert govern(*effect).gist == (0, "active")
+    assert govern(*effect).gist[::2] == (1, "effect-once")
+    assert govern("ask", "stop").gist == (1, "waiting_human", "acceptance")
+
+
+def test_an_effect_in_doubt_is_the_owners_to_settle(govern, project):
+    project.write("left", "0")
+    govern.define("test -e ../mended", effects="external", **govern.high)
+    govern("run")
+    govern("accept")
+    assert govern("run").gist == govern("run").gist == (3, "waiting_human", "effect-once")
+    project.write("../mended")
+    govern("resume", "--effect", "retry")
+    assert (govern("run").gist, govern.trace) == ((0, "completed"), ["s1", "s1"])
+
+
+def test_an_edit_within_the_envelope_needs_no_owner(govern, project):
+    project.write("left", "5")
+    envelope = {"min_cadence": "30m", "max_cadence": "2h"}
+    for hours, cadence in enumerate(("1h", "30m", "1m")):
+        govern.define(govern.fix, cadence=cadence, strategy_envelope=envelope)
+        done = govern("run", later=hours * HOUR)
+    assert (done.gist, govern.trace) == ((3, "waiting_human", "approval"), ["s1", "s1"])
+
+
+def test_only_a_waiting_loop_can_be_a_dead_end(govern):
+    govern.define()
+    govern("ask", "stay")
+    assert govern("retire", "--dead-end", "no way").gist == (1, "active", "transition")
+    govern("ask", "stop", "--question", "Is there a way?")
+    govern("retire", "--dead-end", "the service has closed")
+    assert govern("status").gist == (4, "blocked_terminal")
+
+
+def test_stop_hook_blocks_while_another_attempt_is_legal(govern, project):
+    def hook(*more):
+        sent = {"cwd": str(project.root), "hook_event_name": "Stop", "stop_hook_active": True}
+        return govern.plain(
+            "stop-hook", "--until", "test", "--cap", "1", *more, stdin=json.dumps(sent)
+        )
+
+    blocked = hook()
+    assert (blocked.code, blocked.json["decision"]) == (0, "block")
+    assert "2 failing" in blocked.json["reason"]
+    stalled = hook()
+    assert (stalled.code, stalled.stdout) == (0, "") and "stalled" in stalled.stderr
+    project.write("left", "0")
+    assert hook().stdout == "" and govern("status").gist == (0, "completed")
+    project.write("left", "1")
+    assert hook().json["decision"] == "block"
+    assert hook("--no-such-option").code == hook("--until", "nothing", "--name", "/").code == 1
+
+
+@pytest.mark.parametrize("page", ["governor.md", "governor-reference.md"])
+def test_loop_files_in_the_docs_have_no_gaps(govern, project, page):
+    project.task("lint", "test -e left")
+    examples = re.findall(r"```toml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        assert tomllib.loads(example)["objective"]
+        project.write("loop.toml", example)
+        assert govern("size").gist == (0, "designing")
+
+
+def test_every_field_is_documented():
+    from sykli_governor import STANDARD_POLICIES, definition
+
+    page = (DOCS / "governor-reference.md").read_text()
+    tables = [each for each in definition.Table.__subclasses__() if each is not definition.Origin]
+    names = {name for table in tables for name in table.__struct_fields__} | {*STANDARD_POLICIES}
+    assert [name for name in sorted(names) if f"`{name}`" not in page] == []
