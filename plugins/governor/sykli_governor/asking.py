@@ -12,7 +12,7 @@ from .activation import Activation
 from .deciding import Step, fallback_of, repair
 from .definition import REACH, Effects, Strategy, WakeSource, Workstream
 from .driving import refuse_if_outdated
-from .ledger import Refused, refuse
+from .ledger import Refused, refuse, user_name
 from .record import ENDED, Move
 
 #: What a runtime's own word for its state would mean, were it believed.
@@ -147,7 +147,7 @@ def _park_if_for_owner(activation: Activation, refusals: Sequence[PolicyRefusal]
 
 
 def _hand_over(activation: Activation, trigger: str, source: WakeSource) -> None:
-    source = replace(source, who=source.who or activation.record.loop.owner)
+    source = replace(source, who=source.who or activation.record.loop.owner or user_name())
     gaps = tuple(admission.wake_gaps(trigger, source, "--"))
     refuse(policies.by_rules(activation.situation(wait_gaps=gaps), policies.waits))
     if not activation.prepare():

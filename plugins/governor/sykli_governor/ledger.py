@@ -95,7 +95,9 @@ class Ledger:
         event = self.note(kind, why, previous if previous != state else None)
         if previous != state:
             record.transition = event
-        if state in ENDED:
+        if state == "active":
+            record.stopped = []  # What was retired may have been started again.
+        elif state in ENDED:
             record.owed_notice, record.owes_retirement = event.text, True
 
     def wait(self, wait: Wait) -> None:

@@ -99,7 +99,7 @@ def accept_changes(activation: Activation, target: Target) -> None:
     admitting.adopt(activation, offer)
     admitting.size(record, asking=not offer.loop.is_driven)
     activation.protection.pin()
-    record.unreviewed, record.probes, record.stopped = [], {}, []
+    record.unreviewed, record.probes = [], {}
     why = f"{activation.ledger.by} approves the changes to {', '.join(changed[:20]) or 'nothing'}"
     _lift(activation, why, "protected", "approval", "probe", "sensor")
 
@@ -143,7 +143,7 @@ def _extend(activation: Activation, now: float) -> None:
     record, granted = activation.record, []
     capped = [each for each in record.loop.strategies if is_capped(record, each)]
     if spent_budget(record, now) or (record.wait and record.wait.cause == "budget") or not capped:
-        record.budgets, record.stopped = record.budgets + 1, []
+        record.budgets += 1
         granted.append("another budget")
     if record.current in capped:
         record.tally(record.current).allowance += record.loop.cap

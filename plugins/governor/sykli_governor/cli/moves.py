@@ -151,7 +151,7 @@ def wake(**given: Any) -> None:
 @text_option("--effect-key", "KEY", "Names an external effect, which fires once.", default="")
 @click.option("--wait", type=click.Choice(["human", "time", "event"]), help="With stop: hand over.")
 @text_option("--question", "TEXT", "With stop: wait for a person's answer.", default="")
-@text_option("--who", "NAME", "The person to ask. Default: the loop's owner.", default="")
+@text_option("--who", "NAME", "The person to ask. Default: the loop's owner, or you.", default="")
 @text_option("--at", "TIME", "With stop: wait until then, or for that long.", type=moment)
 @text_option("--source", "NAME", "With stop: wait for an event from there.", default="")
 @text_option("--deadline", "TIME", "When to give up on the event.", type=moment)
