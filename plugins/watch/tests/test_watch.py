@@ -136,6 +136,17 @@ def test_an_edit_during_a_run_is_taken_up_after_it(project, watch, save, ending)
         assert watching.edited == ["own", edited]
 
 
+def test_a_source_file_made_during_a_run_is_taken_up_after_it(project, watch, save):
+    project.write("old.py")
+    project.task("whole", f"cat *.py; {gate('whole')}")
+    watching = watch()
+    wait_until((project / "../whole.here").exists)
+    save("new.py", "")
+    project.write("../whole.go")
+    assert watching.started() == ["whole", "whole"]
+    assert watching.edited == ["new.py"]
+
+
 def test_a_failure_on_a_version_that_was_undone_is_run_again(project, watch, save):
     project.write("x", "good")
     check = f"{gate('one')}; seen=$(cat x); sleep 0.3; {gate('two')}; [ $seen = good ]"
