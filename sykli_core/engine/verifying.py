@@ -23,6 +23,7 @@ from .subject import inputs_digest, submodule_trees
 
 RECEIPT_LIMIT = 1024 * MEBIBYTE
 _RUN_AGAIN = "run `sykli run` for a new receipt"
+_IF_SIGNED = "it looks signed: check it with `sykli verify --trust KEYS`, from sykli-sign"
 
 
 class Verdict(IntEnum):
@@ -58,8 +59,9 @@ def read_receipt(path: str | os.PathLike[str]) -> Receipt:
     try:
         receipt = msgspec.json.decode(data, type=Receipt)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
+        hint = _IF_SIGNED if b'"payloadType"' in data else _RUN_AGAIN
         # The slower reader takes any Unicode encoding, and words the error.
-        receipt = convert_document(data, os.fspath(path), Receipt, "receipt", _RUN_AGAIN)
+        receipt = convert_document(data, os.fspath(path), Receipt, "receipt", hint)
     if not receipt.run_id:
         message = (
             f"the receipt {os.fspath(path)} was written by the Rust sykli, whose digests differ"

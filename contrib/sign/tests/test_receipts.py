@@ -47,6 +47,8 @@ def test_a_good_signature_leads_to_the_usual_verdicts(built, keys):
     good = check(built, envelope, trust, "--task", "build", encoding="utf-16")
     assert (good.code, good.json["checks"][0]["name"]) == (0, "signature")
     assert check(built, envelope, trust).code == 1
+    bare = built.sykli("verify", ".sykli/signed.json")
+    assert (bare.code, "--trust KEYS" in bare.stderr) == (2, True)
     built.write("source", "edited")
     assert check(built, envelope, trust).code == 3
 
