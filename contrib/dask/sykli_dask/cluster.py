@@ -7,7 +7,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Coroutine, Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
 from typing import Any
 
@@ -76,13 +76,14 @@ class Cluster:
                 raise Cancelled if self._cancelled() else Lost(worker)
         try:
             answer = request.result().value
-        except (ImportError, AttributeError, TypeError) as error:  # It could not be unpickled.
+        except Exception as error:
+            if isinstance(error, OSError | CancelledError) or self._client.status != "running":
+                self._lost.add(worker)
+                raise Lost(worker) from None
+            # `serve` never raises, so the worker could not even load it.
             message = f"the worker {worker} cannot run sykli's tasks: {error}"
             hint = "install the client's sykli and sykli-dask on it"
             raise SykliError("worker-version", message, hint) from None
-        except Exception:
-            self._lost.add(worker)
-            raise Lost(worker) from None
         if isinstance(answer, SykliError):
             raise Cancelled if self._cancelled() else answer
         return answer

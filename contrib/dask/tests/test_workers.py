@@ -64,11 +64,19 @@ def test_a_lost_worker_means_a_retry_or_an_error(project, own_cluster, tmp_path)
     assert project.run(env={"SYKLI_DASK_PATIENCE": "2"}).json["code"] == "no-workers"
 
 
-def test_a_lost_scheduler_is_an_error(project, own_cluster, tmp_path):
-    own_cluster.add_workers("a")
+def test_a_worker_without_sykli_is_passed_over_and_a_lost_scheduler_is_an_error(
+    project, own_cluster, tmp_path
+):
+    # A worker imports from its own folder first.
+    (own_cluster.folder / "bare").mkdir()
+    (own_cluster.folder / "bare/sykli_dask.py").write_text("raise ImportError('not installed')")
+    own_cluster.add_workers("bare")
     project.task("t", f"touch {tmp_path}/started; sleep 200")
+    assert "install the client's sykli" in project.run().tasks["t"]["error"]
+    own_cluster.add_workers("a")
     process = project.start("run", "--json", env={"SYKLI_DASK_PATIENCE": "2"})
     wait_until(lambda: (tmp_path / "started").exists() or process.poll() is not None)
+    assert (tmp_path / "started").exists()
     own_cluster.kill("scheduler")
     assert project.finish(process).tasks["t"]["outcome"] == "errored"
 

@@ -103,5 +103,8 @@ def _name(key: str) -> str:
 def _cause(report: str) -> str:
     """The gist of obstore's report. A reply's body and a URL's query can hold credentials."""
     gist = re.sub(r"\?\S+|(?<=://)[^/\s]*@", "", re.split("[\n<{]", report)[0]).rstrip(": ")
+    # Neither the object's name nor the account of its retries helps anyone.
+    gist = re.sub(r"^Generic \w+ error: |/v1/\w+\.zst in .*?(?= - )", "", gist)
+    gist = gist.replace("Unable to canonicalize filesystem root:", "cannot open the folder")
     code = re.search(r"<Code>(\w+)<", report)
     return f"{gist}: {code[1]}" if code else gist

@@ -73,7 +73,7 @@ def test_a_mistyped_option(chain, seaweed):
 
 
 def test_a_folder_that_is_not_mounted(chain, folder):
-    only_warning(chain.run(env={"SYKLI_S3_WRITE": "false"}))
+    assert "cannot open the folder" in only_warning(chain.run(env={"SYKLI_S3_WRITE": "false"}))
     assert not folder.exists()
 
 
