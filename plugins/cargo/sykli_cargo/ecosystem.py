@@ -13,6 +13,7 @@ from sykli_core import (
     PackageFiles,
     Patterns,
     Proposal,
+    Recipe,
     Task,
     abridge,
     acyclic,
@@ -57,6 +58,11 @@ class Cargo(Ecosystem):
         "**/.config/nextest.toml",
         f"**/{{{','.join(CONFIGURATION)}}}",
     )
+
+    def recipe(self, layout: Layout, package: str | None, binary: str | None) -> Recipe | None:
+        from .recipe import recipe
+
+        return recipe(layout, package, binary)
 
     def propose(self, layout: Layout) -> Proposal:
         manifests = Manifests(layout)

@@ -13,6 +13,7 @@ from sykli_core import (
     Layout,
     PackageFiles,
     Proposal,
+    Recipe,
     Task,
     abridge,
     acyclic,
@@ -60,6 +61,11 @@ _PASS_ENV = (
 
 class Go(Ecosystem):
     protected = ("**/*_test.go", "**/testdata/**", "**/{go.mod,go.work}", "**/.golangci.*")
+
+    def recipe(self, layout: Layout, package: str | None, binary: str | None) -> Recipe | None:
+        from .recipe import recipe
+
+        return recipe(layout, package, binary)
 
     def propose(self, layout: Layout) -> Proposal:
         everywhere = {path.rpartition("/")[0] for path in layout.named("go.mod")}
