@@ -135,10 +135,11 @@ class Toolchain:
         """Each program's answers. They stand in for its bytes, which differ between machines."""
         questions = {}
         for tool in tools:
-            program = next(iter(words_of((tool,))[0]), tool)
+            program = next((word for word in words_of((tool,))[0] if word != "cd"), tool)
             # A tool is asked again only if a task has replaced its program meanwhile.
             questions[tool] = (
-                program,
+                # A comment at its end says what it is, where its first program would not.
+                tool.partition(" # ")[2] or program,
                 (tool, tuple(env.items()), search.find(program, self._site.base, files)[0]),
             )
         if unasked := {
