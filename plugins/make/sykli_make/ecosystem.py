@@ -48,12 +48,20 @@ class Make(Ecosystem):
         checks = _check_targets(makefile)
         covered = [target for target in checks if _is_covered(makefile, target, layout.proposed)]
         targets = [target for target in checks if target not in covered]
+        # Beside other checks, one that cannot start here would only fail the first run.
+        unusable = {
+            t: absent for t in targets if layout.proposed and (absent := _absent(makefile, t))
+        }
+        targets = [target for target in targets if target not in unusable]
         products = list(_products(makefile, targets, layout))
         tasks = [_task(makefile, target, layout, products, len(targets) > 1) for target in targets]
         wrappers = abridge([f"`make {target}`" for target in covered])
         notes = [f"left out {wrappers}: other tasks run the same checks"] if covered else []
+        for target, absent in unusable.items():
+            remedy = f"install {abridge(absent)}, then run `sykli init --update`"
+            notes.append(f"left out `make {target}`: {remedy}")
         for target in targets:
-            if absent := [name for name in _programs(makefile, target) if not shutil.which(name)]:
+            if absent := _absent(makefile, target):
                 notes.append(f"`make {target}` calls {abridge(absent)}; install what is missing")
         return Proposal(tasks, notes, products)
 
@@ -71,6 +79,8 @@ def _check_targets(makefile: Makefile) -> list[str]:
 
 
 def _is_covered(makefile: Makefile, target: str, proposed: Sequence[Task]) -> bool:
+    if any(task.name.partition(":")[0] == target and not task.workdir for task in proposed):
+        return True
     others = [set(command.split()) for task in proposed for command in task.commands]
     commands = [words for words in makefile.commands(target) if words[0] not in ("echo", "printf")]
     essences = (
@@ -122,6 +132,10 @@ def _compilers(layout: Layout) -> set[str]:
 def _programs(makefile: Makefile, target: str) -> list[str]:
     names = sorted({words[0] for words in makefile.commands(target)})
     return [name for name in names if _PROGRAM.fullmatch(name) and not _MUNDANE.fullmatch(name)]
+
+
+def _absent(makefile: Makefile, target: str) -> list[str]:
+    return [name for name in _programs(makefile, target) if not shutil.which(name)]
 
 
 def _tools(programs: set[str]) -> Iterator[str]:
