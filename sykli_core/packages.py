@@ -113,8 +113,12 @@ class PackageFiles:
             if fixtures:
                 entries += self._fixtures(workdir, folders, fixtures)
         entries += (*(f"!{each}" for each in generated), *then)
-        data = (found for path in prose if (found := _DATA_FOLDER.search(path, len(top))))
-        wanted = {found.string[: found.end() - 1] for found in data}
+        wanted = {
+            path[: found.end() - 1]
+            for folder in folders
+            for path in self._prose_below(folder)
+            if (found := _DATA_FOLDER.search(path, len(folder)))
+        }
         wanted.update(path for folder in folders for path in self.mentioned_in(folder))
         is_declared = Patterns(entries, workdir).matches
         missing = {path for path in wanted if not all(map(is_declared, self._files_at(path)))}
@@ -155,6 +159,8 @@ class PackageFiles:
                 for path in self.of(package)
                 if path.endswith(self._sources) and self._is_small(path)
                 for word in set(_MENTION.findall(_COMMENT.sub("", self._layout.text(path))))
+                # A manifest lists its README to publish it.
+                if "../" in word or not path.endswith(".json")
                 # A path starts at its file, or at the package that a test or script runs in.
                 for start in (split(path)[0], package)
                 if (target := self._resolve(join(start, word.lstrip("/")), package))

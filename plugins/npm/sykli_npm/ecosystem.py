@@ -219,9 +219,8 @@ class _Tasks:
         up = path_from(folder, self._root)
         by_suffix = "*.{" + ",".join(sorted(suffixes)) + "}" if len(suffixes) > 1 else "*.json"
         patterns = [f"{up}/{by_suffix}", *braced(f"{up}/{place}" for place in places)]
-        return [f"?{each}" for each in patterns] + [
-            f"!{path_from(folder, 'sykli.{json,lock}')}"
-        ] * bool(self._root)
+        contract = [] if self._root else [f"!{up}/sykli.json"]
+        return [f"?{each}" for each in patterns] + contract
 
     def _name(self, script: str, folder: str) -> str:
         if self._alone and folder == self._root:

@@ -1,0 +1,125 @@
+import json
+import random
+import shutil
+from graphlib import TopologicalSorter
+
+import pytest
+
+from sykli_core import Layout, PackageFiles, Patterns, acyclic, reachable
+
+
+def module(project, folder, extra="", code=""):
+    project.write(f"{folder}/go.mod", f"module example.com/{folder}\n{extra}")
+    project.write(f"{folder}/lib.go", f"package lib\n{code}")
+
+
+def tasks_of(project):
+    return {task["name"]: task for task in json.loads(project.read("sykli.json"))["tasks"]}
+
+
+def save(project, tasks):
+    contract = {"schema": "sykli-contract.v1", "ignore": ["notes"], "tasks": list(tasks.values())}
+    project.write("sykli.json", json.dumps(contract))
+
+
+def test_init_pins_ignores_its_folder_and_overwrites_only_by_force(project):
+    module(project, "a")
+    project.write(".gitignore", "bin\r\nobj")
+    assert project.sykli("init").code == 0
+    written = project.read("sykli.json")
+    project.task("mine", "true")
+    assert project.sykli("validate").code == 1
+    again = project.sykli("init")
+    assert (again.code, again.stdout) == (2, written)
+    assert "mine" in tasks_of(project)
+    assert project.sykli("init", "--force").code == 0
+    assert project.read("sykli.json") == written
+    assert (project / ".gitignore").read_bytes() == b"bin\r\nobj\r\n.sykli/\r\n"
+
+
+def test_a_missing_plugin_is_named_with_where_to_get_it(project):
+    project.write("pom.xml", "<project/>")
+    done = project.sykli("init", env={"SYKLI_DISABLE": "maven"})
+    assert done.code == 1
+    assert "pom.xml needs the maven plugin" in done.stderr
+    assert not (project / "sykli.json").exists()
+
+
+def test_a_makefile_does_not_repeat_the_checks_of_its_folder(project):
+    module(project, ".")
+    project.write("Makefile", "test:\n\tgo test -race ./...\nlint:\n\tno-such-linter\n")
+    assert "left out `make test`" in project.sykli("init").stdout
+    assert list(tasks_of(project)) == ["vet", "test"]
+
+
+def test_a_mixed_repository_embeds_one_tools_output_and_skips_the_rest(project):
+    module(project, ".", code="//go:embed web/dist\nvar site string\n")
+    project.write("web/package.json", '{"scripts": {"build": "vite build"}}')
+    project.write("native/Cargo.toml", '[package]\nname = "native"\n')
+    assert project.sykli("init").code == 0
+    tasks = tasks_of(project)
+    assert tasks["cargo-test"]["workdir"] == "native"
+    assert tasks["go-vet"]["after"] == ["npm-build"]
+    matches = Patterns(tasks["go-vet"]["inputs"]).matches
+    assert matches("web/dist/index.html")
+    assert not any(map(matches, ["native/target/x", "native/Cargo.lock", "web/node_modules/x"]))
+
+
+@pytest.mark.parametrize("fresh_clone", [False, True])
+def test_update_adds_what_is_new_and_keeps_edits(project, fresh_clone):
+    for name in "ab":
+        module(project, name)
+    project.sykli("init")
+    tasks = tasks_of(project)
+    del tasks["test:b"]
+    tasks["vet:a"] |= {"timeout": "5m", "inputs": [*tasks["vet:a"]["inputs"], "!scratch"]}
+    tasks["test:a"]["run"] = "go test -race ./..."
+    tasks["vet:b"]["name"] = "lint"
+    save(project, tasks | {"mine": {"name": "mine", "run": "true"}})
+    module(project, "c")
+    module(project, "a", "replace example.com/c => ../c\n")
+    if fresh_clone:
+        shutil.rmtree(project / ".sykli")
+    done = project.sykli("init", "--update")
+    assert "added: vet:c" in done.stdout, done.stderr
+    new = tasks_of(project)
+    assert {"mine", "lint", "test:c"} <= new.keys()
+    assert "vet:b" not in new
+    assert ("test:b" in new) == fresh_clone
+    assert new["test:a"]["run"] == "go test -race ./..."
+    assert (new["vet:a"]["timeout"], new["vet:a"]["after"]) == ("5m", ["vet:c"])
+    matches = Patterns(new["vet:a"]["inputs"], "a").matches
+    assert matches("c/lib.go")
+    assert not matches("a/scratch/x")
+    assert json.loads(project.read("sykli.json"))["ignore"] == ["notes"]
+    assert project.sykli("validate").code == 0
+    assert "unchanged" in project.sykli("init", "--update").stdout
+
+
+def test_update_leaves_a_broken_contract_alone(project):
+    module(project, "a")
+    project.write("sykli.json", "{ half")
+    assert project.sykli("init", "--update").code == 1
+    assert project.read("sykli.json") == "{ half"
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_inputs_hold_exactly_the_chosen_packages_however_they_nest(tmp_path, seed):
+    chance = random.Random(seed)
+    packages = sorted({"/".join(chance.choices("ab", k=chance.randint(0, 3))) for _ in range(8)})
+    file_of = {package: f"{package}/f.c".lstrip("/") for package in packages}
+    chosen = chance.sample(packages, chance.randint(1, len(packages)))
+    layout = Layout(str(tmp_path), tuple(sorted(file_of.values())))
+    inputs = PackageFiles(layout, packages, ()).inputs(chosen[0], chosen)
+    matches = Patterns(inputs, chosen[0]).matches
+    assert {package for package in packages if matches(file_of[package])} == set(chosen), inputs
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_only_needs_that_close_a_cycle_are_dropped(seed):
+    chance = random.Random(seed)
+    needs = {name: chance.sample("abcdef", 2) for name in "abcdef"}
+    kept = acyclic(needs)
+    TopologicalSorter(kept).prepare()
+    for name, others in needs.items():
+        assert all(other in kept[name] or name in reachable(kept, [other]) for other in others)
