@@ -5,6 +5,7 @@ import os
 from msgspec import Struct
 
 from ..documents import pretty_json, read_document, write_atomically
+from ..errors import SykliError
 
 FILE_NAME = "sykli.lock"
 
@@ -42,7 +43,11 @@ def pin(contract: str, contract_hash: str) -> str:
     lock = _read(path)
     pins = lock.contracts if isinstance(lock, LockV2) else {}
     pins[os.path.basename(contract)] = contract_hash
-    write_atomically(path, pretty_json(LockV2(dict(sorted(pins.items())))))
+    try:
+        write_atomically(path, pretty_json(LockV2(dict(sorted(pins.items())))))
+    except UnicodeError:
+        message = f"the lock {path} cannot hold a name that is not UTF-8"
+        raise SykliError("invalid-lock", message, "rename the contract") from None
     return path
 
 

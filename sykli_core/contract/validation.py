@@ -18,6 +18,7 @@ from .model import Contract, Task
 
 TASK_LIMIT = 200_000
 PROBLEM_LIMIT = 100
+_SHOWN_IN_CYCLE = 50
 _VARIABLE = re.compile(r"[A-Za-z_*][A-Za-z0-9_*]*")
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 
@@ -110,6 +111,8 @@ def _problems(contract: Contract, whole: bool) -> Iterator[str]:
                 yield f"task '{task.name}': there is no task '{name}' to be after; {hint}"
     yield from _output_clashes(contract)
     if connected and (cycle := Graph(contract.tasks).cycle()):
+        if len(cycle) > _SHOWN_IN_CYCLE + 2:
+            cycle[_SHOWN_IN_CYCLE:-1] = [f"({len(cycle) - _SHOWN_IN_CYCLE - 1} more)"]
         yield f"tasks form a cycle: {' -> '.join(cycle)}; remove one `after`"
 
 
@@ -127,6 +130,8 @@ def _task_problems(task: Task) -> Iterator[str]:
     for entry in task.inputs:
         if problem := _pattern_problem(entry, workdir):
             yield f"input '{entry}' {problem}"
+    if task.inputs and all(entry.startswith("!") for entry in task.inputs):
+        yield "its inputs are all exclusions, so no file would count; put '**' before them"
     for output in task.outputs:
         if problem := _path_problem(output) or _output_problem(task, output):
             yield f"output '{output}' {problem}"

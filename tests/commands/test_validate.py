@@ -36,6 +36,7 @@ def problems(project, *tasks, **top):
         ({"inputs": ["C:\\x"]}, "absolute"),
         ({"inputs": ["../x"]}, "leaves the project"),
         ({"inputs": ["{1..999999999}"]}, "alternatives"),
+        ({"inputs": ["!docs"]}, "all exclusions"),
         ({"outputs": ["dist/*"]}, "is a pattern"),
         ({"workdir": "a/../.."}, "'..'"),
         ({"inherit": ["A-B"]}, "not a variable name"),

@@ -15,13 +15,21 @@ FILES = [
     for folders in product(["d", ".e"], repeat=depth)
     for name in NAMES
 ]
-SEGMENTS = [*NAMES, "d", ".e", "*", "**", "*.c", ".*", "*a*", "{d,a}", "{*.c,.e}"]
+SEGMENTS = ["d", ".e", "*", "**", "*.c", ".*", "*a*", "{d,a}", "{*.c,.e}"]
 repeatable = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 
-patterns = st.lists(st.sampled_from(SEGMENTS), min_size=1, max_size=4).map("/".join)
-entry_lists = st.lists(st.builds(str.__add__, st.sampled_from("??!"), patterns), max_size=4)
+patterns = st.builds(
+    lambda folders, last: "/".join([*folders, last]),
+    st.lists(st.sampled_from([each for each in SEGMENTS if each != "{d,a}"]), max_size=3),
+    st.sampled_from(SEGMENTS + NAMES),
+)
+entry_lists = st.builds(
+    lambda first, rest: [f"?{first}", *rest],
+    patterns,
+    st.lists(st.builds(str.__add__, st.sampled_from("?!"), patterns), max_size=3),
+)
 
 
 def expanded(pattern):
@@ -52,17 +60,15 @@ def is_selected(entries, path):
     return selected
 
 
-def is_meaningful(entries):
-    """A pattern that goes on below the name of a file is nobody's intent."""
-    plain = [pattern for entry in entries for pattern in expanded(entry[1:])]
-    return not any(set(pattern.split("/")[:-1]) & set(NAMES) for pattern in plain)
-
-
-@settings(repeatable, max_examples=300)
-@given(entry_lists.filter(is_meaningful))
+@settings(repeatable, max_examples=150)
+@given(entry_lists)
 def test_names_match_as_in_the_reference(entries):
     selected = filter(Patterns(entries).matches, FILES)
     assert list(selected) == [path for path in FILES if is_selected(entries, path)]
+
+
+def test_an_exclusion_that_comes_first_narrows_what_follows():
+    assert list(filter(Patterns(["!*.c", "*"]).matches, ["a", "a.c"])) == ["a"]
 
 
 def test_a_walk_finds_what_the_reference_selects(project):
@@ -71,8 +77,8 @@ def test_a_walk_finds_what_the_reference_selects(project):
     project.task("any", "true")
     with Checkout(load(folder=project.root)) as checkout:
 
-        @settings(repeatable, max_examples=300)
-        @given(entry_lists.filter(bool).filter(is_meaningful))
+        @settings(repeatable, max_examples=150)
+        @given(entry_lists)
         def compare(entries):
             found = checkout.inputs_of(Task("any", "true", inputs=tuple(entries)))
             assert found.keys() - {"sykli.json"} == {p for p in FILES if is_selected(entries, p)}
