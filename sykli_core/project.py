@@ -136,7 +136,7 @@ class Project(Site):
         return parse_contract(data, self.path)
 
     def _read(self) -> bytes:
-        suffix = os.path.splitext(self.file)[1]
+        suffix = os.path.splitext(self.file)[1].lower()
         if suffix == ".json":
             return read_bytes(self.file, "contract")
         for reader in self.plugins.all(ContractReader):

@@ -175,3 +175,13 @@ def test_with_no_observer_unclaimed_files_and_neighbours_count(project, monkeypa
     }.items():
         project.write(path, "2")
         assert project.run().why("check") == why
+
+
+def test_reading_a_dependency_s_output_is_not_charged_to_a_bystander(project):
+    project.write("a")
+    project.task("slow", "until [ -e ../used ]; do sleep 0.01; done", inputs=["a"])
+    project.task("make", "cp a made", inputs=["a"], outputs=["made"])
+    project.task("between", "true", inputs=["a"], after=["make"])
+    project.task("use", "cat made; touch ../used", inputs=["a"], after=["between"])
+    assert project.verify(project.run()).code == 0
+    assert project.run().executed == []

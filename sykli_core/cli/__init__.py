@@ -82,7 +82,7 @@ def load_project(contract: str | None, *, check_lock: bool = True) -> Project:
 def split_contract(words: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
     """Tell `[CONTRACT] [TASK]...` apart, by the first word's suffix."""
     suffixes = (".json", *(reader.suffix for reader in current_site().plugins.all(ContractReader)))
-    return (words[0], words[1:]) if words and words[0].endswith(suffixes) else (None, words)
+    return (words[0], words[1:]) if words and words[0].lower().endswith(suffixes) else (None, words)
 
 
 def chosen_reporters(site: Site, added: Sequence[str]) -> list[str]:

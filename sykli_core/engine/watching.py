@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -46,6 +47,7 @@ class Watch:
         self._traces: dict[str, Trace] = {}
         self._judged = len(self._snapshot.changes)
         self._observer: Observer | None = None
+        self._followers: dict[str, set[str]] = {}
         self._holds_source: dict[tuple[str, str], bool] = {}
         #: Files that git does not ignore and that changed during the run, with their first content.
         self.originals: dict[str, str | None] = {}
@@ -154,7 +156,7 @@ class Watch:
         for path in opened:
             # An observer cannot tell processes apart, so a file is put down to whoever declares it.
             owners = [trace for trace in traces if self._declares(trace, path)]
-            for trace in () if owners else traces:
+            for trace in () if owners else self._after_maker(path, traces) or traces:
                 trace.opened.add(path)
             # Nor can it tell whether the way to the file led through a link.
             for link, _ in self._links.leading_to(path):
@@ -164,6 +166,21 @@ class Watch:
         for trace in traces:
             trace.read |= trace.opened.intersection(read)
             trace.written |= activity.changed
+
+    def _after_maker(self, path: str, traces: list[Trace]) -> list[Trace]:
+        """Those that are after the task whose output `path` is, and so have cause to read it."""
+        if len(traces) < 2 or (output := enclosing(path, self._makers)) is None:
+            return []
+        maker = self._makers[output]
+        if maker not in self._followers:
+            self._followers[maker] = self._checkout.project.graph.downstream([maker])
+        return [trace for trace in traces if trace.task.name in self._followers[maker]]
+
+    @cached_property
+    def _makers(self) -> dict[str, str]:
+        project = self._checkout.project
+        tasks = project.contract.tasks
+        return {path: task.name for task in tasks for path in project.outputs_of(task)}
 
     def _ignored_files(self, paths: set[str]) -> set[str]:
         folders = self._snapshot.folders
