@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 
 from sykli_core import (
@@ -15,32 +16,16 @@ from sykli_core import (
     Proposal,
     Task,
     abridge,
-    acyclic,
     braced,
-    is_within,
     join,
     path_from,
     reachable,
 )
 
 from . import SCRATCH
-from .builds import build_records, is_incremental, outputs_of
-from .workspaces import Workspace, find_workspaces
+from .builds import Builds
+from .workspaces import SCRIPTS, SOURCES, Workspace, find_workspaces
 
-SCRIPTS = ("lint", "test", "build")
-_SOURCES = (
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".jsx",
-    ".ts",
-    ".mts",
-    ".cts",
-    ".tsx",
-    ".vue",
-    ".svelte",
-    ".json",
-)
 #: The lockfile, and the manager's record of what is really installed.
 _INSTALLED = {
     "npm": ("package-lock.json", "node_modules/.package-lock.json"),
@@ -57,8 +42,6 @@ _INHERIT = ("CI", "TZ", "NODE_ENV", "NODE_OPTIONS", "NODE_PATH", "npm_config_*",
 #: Variables that a bundler writes into what it builds.
 _BUNDLED = {"vite": "VITE_*", "next": "NEXT_PUBLIC_*", "react-scripts": "REACT_APP_*"}
 _PASS_ENV = ("NPM_TOKEN", "NODE_AUTH_TOKEN", "NODE_EXTRA_CA_CERTS", "COREPACK_*", "VOLTA_HOME")
-#: What tools leave in a package, whether or not git ignores it.
-_LEFT_BEHIND = ("dist", "build", "out", "coverage", ".nyc_output", ".next", ".turbo")
 _DELEGATES = re.compile(
     r"\b(?:turbo|lerna|nx|wsrun)\b"
     r"|\b(?:p?npm|yarn)\b[^&|;\n]* (?:-r|-F|-ws|--recursive|--filter|(?:--)?workspaces?)\b"
@@ -81,13 +64,13 @@ class Npm(Ecosystem):
     def propose(self, layout: Layout) -> Proposal:
         workspaces = find_workspaces(layout)
         folders = [folder for each in workspaces for folder in each.packages]
-        files = PackageFiles(layout, folders, _SOURCES)
+        files = PackageFiles(layout, folders, SOURCES)
         drafts = [_Tasks(layout, files, each, alone=len(workspaces) == 1) for each in workspaces]
         tasks = [task for draft in drafts for task in draft]
         notes = [note for draft in drafts for note in draft.notes()]
         if not tasks and layout.holds("package.json"):
             notes.append(f"package.json has none of the scripts {', '.join(SCRIPTS)}")
-        written = braced(path for draft in drafts for path in draft.written(draft.folders))
+        written = braced(path for draft in drafts for path in draft.builds.written(draft.folders))
         return Proposal(tasks, notes, [f"**/{{node_modules,{','.join(SCRATCH)}}}", *written])
 
 
@@ -104,12 +87,9 @@ class _Tasks:
         self._outside = {each for each in wanted if not (layout.below(each) or layout.holds(each))}
         self._needs = {f: (shipped[f] | tooling[f]) - self._outside for f in self.folders}
         self._scripts = {f: [s for s in SCRIPTS if self._is_own(f, s)] for f in self.folders}
-        #: The package whose `build` builds each, and what that leaves in it.
-        self._builder: dict[str, str] = {}
-        self._built: dict[str, list[str]] = {}
-        for folder in self.folders:
-            self._find_builder(folder)
-        self._order = acyclic(self._between_builders(shipped), self._between_builders(self._needs))
+        with_build = [folder for folder in self.folders if "build" in self._scripts[folder]]
+        self.builds = Builds(layout, files, workspace, with_build, shipped, self._needs)
+        self._name_counts = Counter(package.name for package in self._packages.values())
 
     def __iter__(self) -> Iterator[Task]:
         return (self._task(f, script) for f in self.folders for script in self._scripts[f])
@@ -130,50 +110,34 @@ class _Tasks:
             yield f"run `{manager} install`{place} first"
         if self._outside:
             yield f"no input covers some local packages ({abridge(sorted(self._outside))})"
-        if unknown := [self._name("build", f) for f in self.folders if self._is_opaque(f)]:
+        if unknown := [self._name("build", f) for f in self.folders if self.builds.is_opaque(f)]:
             yield (
                 f"cannot tell what {abridge(unknown)} writes, so it runs every time; "
                 "declare its `outputs` and remove `reuse`"
             )
 
-    def written(self, folders: list[str]) -> Iterator[str]:
-        """What builds and tests may leave in these packages, unless sources live there."""
-        for folder in folders:
-            yield from self._built.get(folder, ())
-            text = " ".join(self._packages[folder].text_of(script) for script in SCRIPTS)
-            for name in _LEFT_BEHIND:
-                path = join(folder, name)
-                if not self._layout.below(path) and _may_write(
-                    name, text, self._is_opaque_or_app(folder)
-                ):
-                    yield path
-
     def _task(self, folder: str, script: str) -> Task:
         manager, package = self._workspace.manager, self._packages[folder]
         used = reachable(self._needs, self.folders if folder == self._root else [folder])
-        builders = {self._builder[each] for each in used if each in self._builder}
-        outputs = self._outputs(folder) if script == "build" else []
-        if script == "build":
-            builders = set(self._order[folder])
-        elif not self._reads_own_build(folder, script):
-            builders.discard(folder)
-        implied = reachable(self._order, (n for each in builders for n in self._order[each]))
+        builds = self.builds
+        outputs = builds.outputs(folder) if script == "build" else []
+        preparation = builds.preparation(folder) if outputs else None
         run = f"{manager} run {script}"
         user_settings = _USER_SETTINGS % _USER_FILES[manager]
         prefix = f"cd {shlex.quote(f'./{self._root}')}; " if self._root else ""
         installed = package.dependencies | package.dev_dependencies
         return Task(
             self._name(script, folder),
-            (self._forget_builds(folder), run) if outputs and self._is_incremental(folder) else run,
+            (preparation, run) if preparation else run,
             workdir=folder or None,
-            after=tuple(self._name("build", each) for each in sorted(builders - implied)),
+            after=tuple(self._name("build", each) for each in builds.before(folder, script, used)),
             inputs=self._inputs(folder, script, used),
             outputs=tuple(path_from(folder, each) for each in outputs),
             tools=(f"{prefix}node -v", f"{prefix}{manager} -v", user_settings.replace(" ;", ";")),
             inherit=(*_INHERIT, *(names for tool, names in _BUNDLED.items() if tool in installed)),
             pass_env=(*_PASS_ENV, *NETWORK_VARIABLES),
-            reuse=script != "build" or not self._is_opaque(folder),
-            exclusive=(join(self._root, "npm-build"),) if self._builds_overlap() else (),
+            reuse=script != "build" or not self.builds.is_opaque(folder),
+            exclusive=(join(self._root, "npm-build"),) if builds.overlap else (),
         )
 
     def _inputs(self, folder: str, script: str, used: set[str]) -> tuple[str, ...]:
@@ -184,7 +148,8 @@ class _Tasks:
             libraries += " ".join(n for n in root.dev_dependencies if "eslint" in n)
         top = path_from(folder, join(self._root, "**"))
         written = braced(
-            path_from(folder, p) for p in self.written(sorted(used.intersection(self.folders)))
+            path_from(folder, p)
+            for p in self.builds.written(sorted(used.intersection(self.folders)))
         )
         return self._files.inputs(
             folder,
@@ -225,107 +190,17 @@ class _Tasks:
     def _name(self, script: str, folder: str) -> str:
         if self._alone and folder == self._root:
             return script
-        names = [package.name for package in self._packages.values()]
         name = self._packages[folder].name
-        is_telling = self._alone and name and names.count(name) == 1 and name not in self.folders
+        is_telling = (
+            self._alone and name and self._name_counts[name] == 1 and name not in self._packages
+        )
         return f"{script}:{name if is_telling else folder}" if folder else script
 
     def _is_own(self, folder: str, script: str) -> bool:
         """Whether a package has the script, and not merely to run its members' scripts."""
         package = self._packages[folder]
-        members = [self._packages[each] for each in self.folders[1:]]
         if not package.has(script) or folder != self._root:
             return package.has(script)
+        members = [self._packages[each] for each in self.folders[1:]]
         steps = re.split(r"&&|\|\||;", str(package.scripts[script]))
         return not (all(map(_DELEGATES.search, steps)) and any(m.has(script) for m in members))
-
-    def _find_builder(self, folder: str) -> None:
-        for builder in (folder, self._root):
-            if "build" in self._scripts[builder]:
-                script = self._packages[builder].text_of("build")
-                names = outputs_of(self._layout, folder, self._packages[folder], script)
-                paths = [join(folder, name) for name in names]
-                self._built[folder] = [
-                    p for p in paths if not any(is_within(f, p) for f in self.folders)
-                ]
-                if builder == folder or self._built[folder]:
-                    self._builder[folder] = builder
-                return
-
-    def _between_builders(self, needs: dict[str, set[str]]) -> dict[str, set[str]]:
-        """For each build, the nearest builds that it needs."""
-        edges: dict[str, set[str]] = {builder: set() for builder in self._builder.values()}
-        through = {folder: found for folder, found in needs.items() if folder not in self._builder}
-        for folder, builder in self._builder.items():
-            found = reachable(through, needs[folder])
-            edges[builder].update(self._builder[each] for each in found if each in self._builder)
-        if needs is self._needs and self._root in edges:
-            edges[self._root].update(edges)
-        return edges
-
-    def _outputs(self, builder: str) -> list[str]:
-        return [p for f, each in self._builder.items() if each == builder for p in self._built[f]]
-
-    def _reads_own_build(self, folder: str, script: str) -> bool:
-        package, built = self._packages[folder], self._built.get(folder, [])
-        text = package.text_of(script)
-        if script != "test":
-            return False
-        return (
-            any(
-                is_within(join(folder, each), path)
-                for each in package.entry_points
-                for path in built
-            )
-            or any(path.rpartition("/")[2] in text for path in built)
-            or any(
-                re.search(rf"\.\./{re.escape(path.rpartition('/')[2])}\b", self._layout.text(file))
-                for path in built
-                for file in self._files.of(folder)
-                if file.endswith(_SOURCES) and "test" in file
-            )
-            or self._is_opaque(folder)
-        )
-
-    def _is_opaque_or_app(self, folder: str) -> bool:
-        return "build" in self._scripts[folder] and not self._outputs(folder)
-
-    def _is_opaque(self, folder: str) -> bool:
-        """Whether other tasks import what a build writes, and that cannot be stored."""
-        points = (join(folder, each) for each in self._packages[folder].entry_points)
-        is_built = any("*" not in p and not self._is_source(p) for p in points)
-        is_used = "test" in self._scripts[folder] or any(folder in n for n in self._needs.values())
-        return self._is_opaque_or_app(folder) and is_built and is_used
-
-    def _is_source(self, path: str) -> bool:
-        layout = self._layout
-        return bool(layout.below(path)) or any(layout.holds(path + s) for s in ("", *_SOURCES))
-
-    def _is_incremental(self, folder: str) -> bool:
-        return is_incremental(self._layout, self._root, self._packages[folder].text_of("build"))
-
-    def _forget_builds(self, builder: str) -> str:
-        folders = [folder for folder, each in self._builder.items() if each == builder]
-        words = [f"{shlex.quote(path_from(builder, f))}/*.tsbuildinfo" for f in folders]
-        records = (path for f in folders for path in build_records(self._layout, f))
-        words += (shlex.quote(f"./{path_from(builder, path)}") for path in records)
-        return f"rm -f {' '.join(words)}"
-
-    def _builds_overlap(self) -> bool:
-        """Whether some task rebuilds what others may be reading, as `pretest` often does."""
-        return bool(self._builder) and any(
-            "build" in self._packages[folder].calls(script)
-            for folder, scripts in self._scripts.items()
-            for script in scripts
-            if script != "build"
-        )
-
-
-def _may_write(name: str, scripts: str, builds_unknown: bool) -> bool:
-    signs = {
-        "coverage": r"cov|\b(?:nyc|c8|jest|vitest|tap)\b",
-        ".nyc_output": r"\b(?:nyc|tap)\b",
-        ".next": r"\bnext\b",
-        ".turbo": r"\bturbo\b",
-    }
-    return bool(re.search(signs[name], scripts)) if name in signs else builds_unknown

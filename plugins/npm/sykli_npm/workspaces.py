@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from sykli_core import Layout, Patterns, SykliError, is_within, join, reachable, read_bytes
 
+SCRIPTS = ("lint", "test", "build")
+SOURCES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".vue", ".json")
 _LOCKFILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",

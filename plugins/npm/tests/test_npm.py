@@ -126,3 +126,12 @@ def test_incremental_typescript_writes_its_output_again_and_sees_old_files(proje
     assert project.run().code == 0
     os.utime(project.write("src/a.ts", "export const a: string = 1;"), (1e9, 1e9))
     assert project.run().code == 1
+
+
+def test_a_committed_dist_is_never_deleted(project):
+    package(project, ".", main="dist/index.js", scripts={"build": "tsup", "test": "t"})
+    project.write("dist/index.js")
+    project.write("dist/by-hand.d.ts")
+    tasks = init(project)
+    assert "outputs" not in tasks["build"]
+    assert tasks["test"]["after"] == ["build"]
