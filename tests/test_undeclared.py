@@ -185,3 +185,11 @@ def test_reading_a_dependency_s_output_is_not_charged_to_a_bystander(project):
     project.task("use", "cat made; touch ../used", inputs=["a"], after=["between"])
     assert project.verify(project.run()).code == 0
     assert project.run().executed == []
+
+
+def test_sykli_s_own_reading_through_a_link_is_charged_to_nobody(project):
+    project.write("a")
+    project.task("slow", "until [ -e ../used ]; do sleep 0.01; done", inputs=["a"])
+    project.task("make", "mkdir d; cp a d/x; ln -s x d/y", inputs=["a"], outputs=["d"])
+    project.task("use", "touch ../used", inputs=["d"], after=["make"])
+    assert project.verify(project.run()).code == 0

@@ -74,7 +74,7 @@ class Contents:
         """The content of what `path` leads to, or None if there is nothing."""
         if path not in self._contents:
             status = self.look(path)[1]
-            self._contents[path] = self.given(path, status) if status else None
+            self._contents[path] = self.given(path, status, via_links=True) if status else None
         return self._contents[path]
 
     def link_text(self, path: str) -> str:
@@ -95,7 +95,7 @@ class Contents:
         stamp = self.look(path)[0]
         return None if stamp == UNTRUSTED else stamp
 
-    def given(self, path: str, status: os.stat_result) -> str:
+    def given(self, path: str, status: os.stat_result, *, via_links: bool = False) -> str:
         """The content of `path`, whose status was just taken."""
         stamp = stamp_of(status)
         self._used.add(path)
@@ -107,7 +107,8 @@ class Contents:
         trusted = not is_fresh(status, time.time_ns())
         content = read_content(self.absolute(path), status, self._digests)
         if stat.S_ISREG(status.st_mode):
-            self.own_reads.append(os.path.normpath(path).removeprefix(self._root))
+            real = os.path.realpath(self.absolute(path)) if via_links else path
+            self.own_reads.append(real.removeprefix(self._root))
             if trusted and content != UNREADABLE:
                 self._remembered[path] = stamp, content
                 self.modified = True
