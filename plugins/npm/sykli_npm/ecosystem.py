@@ -108,6 +108,14 @@ class _Tasks:
             and not any(map(os.path.exists, records))
         ):
             yield f"run `{manager} install`{place} first"
+        scripts = " ".join(map(self._packages[self._root].text_of, self._scripts[self._root]))
+        if not self._root and re.search(
+            r"\b(?:prettier|dprint|biome (?:check|ci|format))\b", scripts
+        ):
+            yield "run your formatter on sykli.json; its layout does not affect the lock"
+        settings = self._layout.text("biome.json") + self._layout.text("biome.jsonc")
+        if "biome" in scripts and not re.search(r'\.sykli|"useIgnoreFile"\s*:\s*true', settings):
+            yield "Biome checks files that git ignores; exclude .sykli in its settings"
         if self._outside:
             yield f"no input covers some local packages ({abridge(sorted(self._outside))})"
         if unknown := [self._name("build", f) for f in self.folders if self.builds.is_opaque(f)]:

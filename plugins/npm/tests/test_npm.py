@@ -135,3 +135,12 @@ def test_a_committed_dist_is_never_deleted(project):
     tasks = init(project)
     assert "outputs" not in tasks["build"]
     assert tasks["test"]["after"] == ["build"]
+
+
+def test_init_says_when_a_linter_will_see_syklis_files(project):
+    package(project, ".", scripts={"lint": "biome check"})
+    assert "exclude .sykli" in project.sykli("init").stdout
+    project.write("biome.json", '{"vcs": {"useIgnoreFile": true}}')
+    notes = project.sykli("init", "--force").stdout
+    assert "exclude .sykli" not in notes
+    assert "run your formatter" in notes
