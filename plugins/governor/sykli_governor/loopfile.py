@@ -3,7 +3,7 @@
 import datetime
 import math
 import tomllib
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -70,8 +70,18 @@ def _table(table: dict[str, Any], model: type[T], place: str, faults: list[str])
                 name, msgspec.convert([plain] if is_single else plain, types[name])
             )
         except (msgspec.ValidationError, SykliError, ValueError) as error:
-            faults.append(f"{place}{name}: {error}")
+            choices = ", ".join(_choices(types[name]))
+            faults.append(
+                f"{place}{name}: {error}" + (f"; write one of {choices}" if choices else "")
+            )
     return model(**values)
+
+
+def _choices(annotation: object) -> list[str]:
+    inner = get_args(annotation)
+    if get_origin(annotation) is Literal:
+        return list(inner)
+    return [choice for each in inner for choice in _choices(each)]
 
 
 def _prepared(name: str, value: Any, place: str, faults: list[str]) -> Any:

@@ -76,7 +76,7 @@ def judge(record: Record, reading: Reading) -> Judgement:
         if record.best is None:
             return Judgement(False, "the metric has no baseline to beat", is_measured=False)
         gain = _gain(loop, reading.value, record.best)
-        why = f"metric {reading.value:g}, best before {record.best:g}"
+        why = f"the best before was {record.best:g}"
         return Judgement(_counts(loop, gain), why, gain)
     if reading.passed:
         return Judgement(True, "the checks pass")

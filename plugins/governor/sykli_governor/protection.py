@@ -3,7 +3,8 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
 
 import msgspec
 
@@ -44,6 +45,21 @@ def patterns_for(project: Project, loop: Loop, origin: Origin) -> tuple[str, ...
     return (*dict.fromkeys(known), *sorted(p for p in scripts if not made.matches(p)), *chosen)
 
 
+@cache
+def _test_for(patterns: tuple[str, ...], own_files: tuple[str, ...]) -> Callable[[str], bool]:
+    """Tells a protected path. It remembers, since the same paths come up after every attempt."""
+    chosen, always = Patterns(patterns), Patterns([*_ALWAYS, *own_files])
+    # Unlike among a task's inputs, an exclusion here also lifts a named file.
+    kept = Patterns(["**", *(each for each in patterns if each.startswith("!"))])
+
+    @cache
+    def is_protected(path: str) -> bool:
+        is_named = always.matches(path) or (chosen.matches(path) and kept.matches(path))
+        return is_named and not any(f"/{name}/" in f"/{path}" for name in _CACHES)
+
+    return is_protected
+
+
 class Protection:
     def __init__(self, site: Site, store: Store, record: Record):
         self._site, self._store, self._record = site, store, record
@@ -66,16 +82,7 @@ class Protection:
 
     def among(self, paths: Iterable[str]) -> list[str]:
         """Those of `paths` that are protected, going by their names."""
-        patterns = self._record.protected_patterns
-        chosen, always = Patterns(patterns), Patterns([*_ALWAYS, *self._own_files()])
-        # Unlike among a task's inputs, an exclusion here also lifts a named file.
-        kept = Patterns(["**", *(each for each in patterns if each.startswith("!"))])
-        return [
-            path
-            for path in paths
-            if always.matches(path) or (chosen.matches(path) and kept.matches(path))
-            if not any(f"/{name}/" in f"/{path}" for name in _CACHES)
-        ]
+        return list(filter(_test_for(self._record.protected_patterns, self._own_files()), paths))
 
     def unmatched(self, loop: Loop) -> list[str]:
         """The loop's own entries that protect nothing, which is most likely a slip."""
@@ -94,10 +101,10 @@ class Protection:
             self._pinned = msgspec.json.decode(content, type=Manifest) if is_sound else {}
         return self._pinned
 
-    def _own_files(self) -> list[str]:
+    def _own_files(self) -> tuple[str, ...]:
         origin = self._record.origin
         lock = posixpath.join(posixpath.dirname(origin.contract), "sykli.lock")
-        return [origin.contract, lock, *([origin.file] if origin.file else [])]
+        return origin.contract, lock, *([origin.file] if origin.file else [])
 
     def _manifest(self) -> Manifest:
         record = self._record
@@ -153,6 +160,8 @@ class Protection:
 
     def _by_name(self, paths: Sequence[str]) -> list[str]:
         """Tests leave ignored files in their folders, so there only a telling name counts."""
+        if not paths:
+            return []
         patterns = (p for p in (*_ALWAYS, *self._record.protected_patterns) if p[0] != "!")
         names = Patterns(name for p in patterns if (name := posixpath.basename(p)).strip("*"))
         return [path for path in paths if names.matches(posixpath.basename(path))]

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import msgspec
 
-from sykli_core import FileLock, PolicyRefusal, Site, write_atomically
+from sykli_core import FileLock, PolicyRefusal, Site, SykliError, write_atomically
 
 from .pages import SCHEMA_REVISION, control_page
 from .record import Event, Record, digest
@@ -96,6 +96,10 @@ class Store:
         truth = twin or own
         if truth is None or checksum not in (truth.checksum, truth.replaces):
             raise self._damage(page, last_good)
+        # With no twin it came from elsewhere, and a commit must not bring its own completion.
+        if not twin and self._site.git.paths("--literal-pathspecs", "ls-files", "-z", self.control):
+            hint = "run `git rm -r --cached .sykli`, then delete that folder"
+            raise SykliError("tracked-state", f"git tracks sykli's own {self._shown}", hint)
         self._page, self._checksum = page, checksum
         return truth.record
 

@@ -21,6 +21,8 @@ class Target(NamedTuple):
     file: str | None = None
     #: A definition that was given on the command line.
     inline: Loop | None = None
+    #: Whether that is only `--until`, which also serves to name a loop that has more to it.
+    is_bare: bool = False
 
 
 class Offer(NamedTuple):

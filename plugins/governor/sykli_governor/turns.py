@@ -222,7 +222,10 @@ class _Turn:
             refuse(admitting.gaps_in(record.name, offer, asking=self._asking))
             admitting.admit(activation, offer)
         elif role != "steer":
-            reconcile(activation, self._target, is_owners=role == "drive")
+            target, typed = self._target, self._target.inline
+            if target.is_bare and typed and set(typed.criteria) == set(record.loop.criteria):
+                target = Target(target.name)
+            reconcile(activation, target, is_owners=role == "drive")
 
     def _finish(self, activation: Activation) -> None:
         ledger, record = activation.ledger, activation.record

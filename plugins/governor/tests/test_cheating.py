@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -138,3 +139,12 @@ def test_stop_hook_does_not_vouch_for_what_it_finds(govern, project, suite):
     stopped = govern.plain("stop-hook", "--until", "test", stdin=json.dumps({"cwd": "."}))
     assert (stopped.code, stopped.stdout) == (0, "")
     assert govern("status").gist == (3, "waiting_human", "protected")
+
+
+def test_a_commit_cannot_bring_a_completed_record(govern, project):
+    govern.define("echo 0 > left")
+    govern("run")
+    shutil.rmtree(project / ".git/sykli")
+    assert govern("status").code == 0, "a record that a CI cache restores is taken up"
+    project.git("add", "--force", ".sykli/loops")
+    assert govern("run").json["code"] == "tracked-state"

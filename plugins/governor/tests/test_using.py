@@ -7,6 +7,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from sykli_core.testing import wait_until
 
@@ -105,11 +106,11 @@ def test_secrets_and_markup_stay_out_of_the_records(govern, project):
 
 def test_a_bad_loop_file_lists_every_gap(govern):
     strategy = {"run": "true", "timeout": "soon"}
-    govern.define(strategy, objective=None, sensor=["tset"], no_progres_cap=3, detached="yes")
+    govern.define(strategy, objective=None, sensor=["tset"], no_progres_cap=3, effects="far")
     done = govern("run")
     assert (done.code, done.json["code"], govern.trace) == (2, "invalid-loop", [])
     gaps = "\n".join(done.json["details"])
-    for gap in ("objective", "'test'?", "'no_progress_cap'?", "detached: Expected", "'soon'"):
+    for gap in ("objective", "'test'?", "'no_progress_cap'?", "local, external, release", "'soon'"):
         assert gap in gaps
 
 
@@ -241,3 +242,36 @@ def test_every_field_is_documented():
     tables = [each for each in definition.Table.__subclasses__() if each is not definition.Origin]
     names = {name for table in tables for name in table.__struct_fields__} | {*STANDARD_POLICIES}
     assert [name for name in sorted(names) if f"`{name}`" not in page] == []
+
+
+def test_an_agent_names_its_loop_by_task_and_cannot_raise_its_cap(govern):
+    govern("ask", "stay", "--until", "test", "--cap", "2")
+    assert govern("ask", "stay", "--until", "test").gist == (0, "active")
+    raised = govern("ask", "stay", "--until", "test", "--cap", "9")
+    assert raised.gist == (1, "waiting_human", "approval")
+
+
+def test_a_child_may_delegate_only_its_own_scope(govern, project):
+    def contract(name, scope):
+        terms = {
+            "objective": "A part",
+            "owner": "an agent",
+            "done": "it passes",
+            "verifier": "test",
+        }
+        budget = {"attempts": 1, "elapsed": "1h"}
+        return terms | {"workstream_id": name, "owned_scope": scope, "budget": budget}
+
+    govern.define(
+        govern.fix, workstreams=[contract("a", "src") | {"delegation": True}], **govern.high
+    )
+    opened = govern("run")
+    assert (opened.gist, govern.trace) == ((3, "waiting_event"), [])
+    who = ("--workstream", "a", "--expected-revision", str(opened.json["canonical_revision"]))
+    for scope, code in (("lib", 1), ("src/inner", 0)):
+        project.write("../more.toml", tomlkit.dumps({"workstreams": [contract("b", scope)]}))
+        assert govern("ask", "stack", "--children", "../more.toml", *who).code == code
+    assert govern("report", *who, "--report-id", "r", "--done").gist[::2] == (1, "stop")
+    assert govern("wake", later=2 * HOUR).gist == (3, "waiting_human")
+    govern("answer", "Do it yourself", later=2 * HOUR)
+    assert govern("run", later=2 * HOUR).gist == (0, "completed")

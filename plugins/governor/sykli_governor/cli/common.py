@@ -95,10 +95,10 @@ def activation_options(function: F) -> F:
 def target_of(word: str | None, given: dict[str, Any], command: Sequence[str] = ()) -> Target:
     """The loop that `--until` and its options define, or else the one that `word` names."""
     until = tuple(given["until"])
+    terms = ("protect", "attempts", "elapsed", "cap", "metric", "timeout")
+    stated = [f"--{name}" for name in terms if given.get(name)] + ["a command"] * bool(command)
     if not until:
-        inline = ("name", "protect", "attempts", "elapsed", "cap", "metric", "timeout")
-        stray = [f"--{name}" for name in inline if given.get(name)] + ["a command"] * bool(command)
-        if stray:
+        if stray := stated + ["--name"] * bool(given["name"]):
             hint = "write `sykli govern run --until TASK -- COMMAND`, or put it in the loop file"
             raise SykliError("usage", f"{stray[0]} needs --until", hint)
         return find_target(current_site(), word)
@@ -118,7 +118,7 @@ def target_of(word: str | None, given: dict[str, Any], command: Sequence[str] = 
         strategy=(Strategy(id=label, run=line),) if line else (),
     )
     usual = re.sub(r"[^\w.+-]", "_", f"until-{'+'.join(sorted(set(until)))}")[:100]
-    return Target(checked_name(given["name"] or usual), inline=loop)
+    return Target(checked_name(given["name"] or usual), inline=loop, is_bare=not stated)
 
 
 def _command_line(words: Sequence[str]) -> str:

@@ -73,7 +73,7 @@ class _WithCommand(click.Command):
 @_quiet
 @json_option
 def run(**given: Any) -> None:
-    """Start or resume a loop, and run its strategies until it completes or must wait.
+    """Start or resume a loop, until it completes or must wait.
 
     \b
     Exits 0  completed
@@ -268,7 +268,10 @@ class _HookInput(msgspec.Struct):
 @loop_argument
 @inline_options
 def stop_hook(**given: Any) -> None:
-    """A Claude Code Stop hook: sends the agent back to work while another attempt is legal."""
+    """Be a Stop hook for Claude Code.
+
+    It sends the agent back to work for as long as another attempt is legal.
+    """
     sent = b"" if sys.stdin.isatty() else sys.stdin.buffer.read().strip()
     try:
         folder = msgspec.json.decode(sent or b"{}", type=_HookInput).cwd

@@ -50,7 +50,10 @@ def answer(words: str, **given: Any) -> None:
 @text_option("--standing", "TIME", "Cover any code until then, or for that long.", type=moment)
 @_owner_options
 def accept(changes: bool, verdict: Verdict | None, **given: Any) -> None:
-    """Give a verdict on risky work, for the code as it is now; or approve changes."""
+    """Give a verdict on risky work, or approve changes.
+
+    A verdict covers the code as it is now, unless it is standing.
+    """
     terms = [given[name] for name in ("scope", "rationale", "wrongness_response", "standing")]
     if changes and (verdict or given["scope"] or given["standing"]):
         raise SykliError("usage", "--changes gives no verdict", "run `accept` again without it")
