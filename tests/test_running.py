@@ -95,7 +95,10 @@ def test_arguments_reach_the_command_as_words_and_prove_nothing(project):
     run = project.run("show", "--", "a b", "$HOME")
     assert run.tasks["show"]["stdout"] == "[a b][$HOME]"
     assert project.verify(run).code == 2
-    assert project.run().executed == ["show"]
+    assert project.run().why("show") == "it has not run here before"
+    project.run("show", "--", "again")
+    project.write("new")
+    assert project.run().why("show") == "new was added"
 
 
 def test_an_argument_that_is_not_text_is_refused(project):

@@ -35,7 +35,7 @@ def explain(checkout: Checkout, decision: Decision, *, forced: bool = False) -> 
         return (Reason("stored_result_damaged", "its stored result is damaged", decision.damage),)
     if reasons := what_changed(checkout, decision):
         return reasons
-    if not history.key:
+    if not history.fingerprint:
         return (Reason("first_run", "it has not run here before"),)
     if history.outcome not in ("passed", "cached"):
         return (Reason("did_not_pass", "it did not pass last time"),)

@@ -205,6 +205,10 @@ class Recorder:
             outputs=last.outputs,
             executed_on=last.executed_on,
         )
+        if decision.task.run != checkout.project.graph.tasks[decision.task.name].run:
+            # It was given arguments. The next run is explained by the last plain one.
+            history.fingerprint, history.filesets = last.fingerprint, last.filesets
+            history.reads = last.reads
         checkout.modified = True
         return history
 
