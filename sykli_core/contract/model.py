@@ -14,6 +14,8 @@ SCHEMA: Literal["sykli-contract.v1"] = "sykli-contract.v1"
 PROSE = (
     "**/*.md",
     "**/{LICENSE,LICENCE,COPYING,UNLICENSE,NOTICE}{,-*,.txt}",
+    # There it is data, which Go and others only stat once they have cached a test.
+    "!**/{testdata,test-data,fixtures,__fixtures__}",
     "docs",
     ".github",
 )

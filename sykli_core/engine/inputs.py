@@ -224,7 +224,8 @@ class Inputs:
         patterns = self.patterns(task)
         for folder in self.manifests[declared.digest]:
             if names := patterns.without(folder, collector.look_in(folder).names):
-                for name in self._noticeable(task, folder, self.outputs.without(folder, names)):
+                names = self.scratch.without(folder, self.outputs.without(folder, names))
+                for name in self._noticeable(task, folder, names):
                     path = child(folder, name)
                     if path not in self._by_products.marks and path not in self._optional:
                         collector.put(path, "present")
