@@ -180,7 +180,11 @@ class _Tasks:
 
     def _built(self, member: str) -> tuple[str, ...]:
         is_whole = self._is_single and not self._root
-        settings = [] if is_whole else [*self._manifests(), *self._settings()]
+        # Also while they are absent: a root package's `**` would claim them for itself alone.
+        later = ["?.cargo/config*", "?{,.}clippy.toml"]
+        is_later = Patterns(later).matches
+        present = (entry for entry in self._settings() if not is_later(entry[1:]))
+        settings = [] if is_whole else [*self._manifests(), *later, *present]
         return self._files.inputs(
             self._root,
             self._workspace.folders_for(member),

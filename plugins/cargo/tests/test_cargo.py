@@ -76,6 +76,7 @@ def test_a_workspace_gets_tasks_in_dependency_order(project):
 
     assert reached("crates/leaf/src/lib.rs") == reached("GUIDE.md") == {"leaf"}
     assert reached("crates/leaf/tests/new.md") == {"leaf"}
+    assert reached(".cargo/config.toml") == {"base", "mid", "top", "leaf"}
     assert reached("src/lib.rs") == {"top"}
     assert reached("crates/mid/src/lib.rs") == {"base", "mid", "top"}
     assert reached("crates/mid/README.md") == set()

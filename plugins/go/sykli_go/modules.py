@@ -61,6 +61,9 @@ def read_workspaces(layout: Layout) -> dict[str, Workspace]:
     workspaces = {}
     for folder in layout.projects("go.work"):
         directives = list(_directives(layout.text(join(folder, "go.work"))))
+        if not any(verb in ("go", "use") for verb, _ in directives):
+            message = f"{join(folder, 'go.work')} has no `go` or `use` line"
+            raise SykliError("invalid-manifest", message, "correct it and save it as UTF-8")
         used = {_folder(folder, words[0]) for verb, words in directives if verb == "use"}
         workspaces[folder] = Workspace(folder, used, _replacements(directives, folder))
     return workspaces

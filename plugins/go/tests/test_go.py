@@ -1,6 +1,8 @@
 import json
 import os
 
+import pytest
+
 from sykli_core import Patterns
 from sykli_core.testing import needs
 
@@ -83,3 +85,12 @@ def test_a_workspace_follows_imports_and_survives_a_cycle(project):
     assert reached(tasks, "go.work") == reached(tasks, "c/go.mod") == {"a", "b", "c"}
     assert "env" not in tasks["vet:a"]
     assert tasks["vet:unlisted"]["env"] == {"GOWORK": "off"}
+
+
+@pytest.mark.parametrize("name", ["go.mod", "go.work"])
+def test_a_manifest_saved_as_utf16_is_named(project, name):
+    module(project, ".", "one")
+    project.write(name, "go 1.21\nmodule one\n".encode("utf-16"))
+    done = project.sykli("init")
+    assert done.code == 1
+    assert f"{name} has no" in done.stderr
