@@ -8,6 +8,7 @@ import random
 import shutil
 import time
 from collections import Counter
+from glob import glob
 
 from sykli_core import load, run, verify
 
@@ -43,9 +44,11 @@ def test_the_run_after_a_kill_is_right(project):
             shutil.rmtree(project / "dist", ignore_errors=True)
         (project / ".sykli/lock").unlink(missing_ok=True)
 
-        leftovers = set(project.root.glob(MOMENTS[moment]))
+        leftovers = set(glob(MOMENTS[moment], root_dir=project.root))
         process = project.start("run", env={"SYKLI_CACHE_BUDGET_BYTES": "30000000"})
-        while process.poll() is None and leftovers >= set(project.root.glob(MOMENTS[moment])):
+        while process.poll() is None and leftovers >= set(
+            glob(MOMENTS[moment], root_dir=project.root)
+        ):
             time.sleep(0.0002)
         time.sleep(chance.random() ** 3 * (0.2 if moment == "any" else 0.02))
         process.kill()
