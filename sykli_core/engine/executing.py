@@ -87,8 +87,13 @@ class Executions:
 
     def start(self, decision: Decision, reasons: tuple[Reason, ...]) -> None:
         self._prepare(decision)
-        if self._checkout.guards:  # They may have touched its inputs.
-            self.watch.sync()
+        contents, declared = self._checkout.snapshot.contents, decision.survey.declared
+        epoch = contents.epoch
+        # What has been opened so far is not this task's doing. A guard may have touched its inputs,
+        # and no event tells of that in a folder that git ignores.
+        is_watched = not (self._checkout.guards and (declared.others or declared.probes))
+        self.watch.sync(only_if_changed=is_watched)
+        if self._checkout.guards and contents.epoch != epoch:
             decision = replace(
                 self.fingerprint(decision.task), stored=decision.stored, damage=decision.damage
             )

@@ -57,6 +57,7 @@ class Inputs:
         )
         self._checked: dict[SetKey, tuple[int, int]] = {}
         self._patterns: dict[tuple[str, tuple[str, ...]], Patterns] = {}
+        self._unclaimed_above: dict[object, Sequence[str]] = {}
         self.modified = False
 
     def survey(self, task: Task, *, guarded: bool) -> Survey:
@@ -69,8 +70,7 @@ class Inputs:
         else:
             around = {}
         if guarded:
-            exclusions = tuple(entry for entry in task.inputs if entry[0] == "!")
-            key = ("unclaimed", state, folder, exclusions)
+            key = ("unclaimed", state, folder, _exclusions(task))
             around["unclaimed"] = self._set(key, self._unclaimed, task)
             key = ("neighbours", state, folder, task.inputs)
             around["neighbours"] = self._set(key, self._neighbours, task)
@@ -159,7 +159,7 @@ class Inputs:
             found = collector.found
             for path, rules in entry.places:
                 if rules or not collector.take_named(path):
-                    collector.search(path, rules or ALL_BELOW, keep, entry.excluded)
+                    collector.search(path, rules or ALL_BELOW, keep, entry.excluded, is_named=True)
             if entry.required and collector.found == found:
                 unmatched.append(f"'{entry.text}'")
         fileset = self._finish(collector)
@@ -195,7 +195,7 @@ class Inputs:
         def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
             return self._without_by_products(collector, folder, own.without(folder, names))
 
-        collector.search(top, ALL_BELOW, keep, own)
+        collector.search(top, ALL_BELOW, keep, own, is_named=True)
         return self._finish(collector)
 
     def _unclaimed(self, collector: Collector, task: Task) -> FileSet:
@@ -207,7 +207,12 @@ class Inputs:
         collector.search(top, ALL_BELOW, keep, self.patterns(task).excluded)
         for path in ancestors(top):
             folder = collector.look_in(path)
-            collector.take(path, path, folder, keep(path, folder.names))
+            # Every package asks about the same few folders above it.
+            question = path, folder.layout, _exclusions(task) and (top, _exclusions(task))
+            if question not in self._unclaimed_above:
+                self._unclaimed_above[question] = self._unclaimed_names(task, path, folder.names)
+            names = self._without_by_products(collector, path, self._unclaimed_above[question])
+            collector.take(path, path, folder, names)
         for path in (top, *ancestors(top)):
             if found := collector.look_in(path).env_files:
                 names = self._noticeable(task, path, self.outputs.without(path, found))
@@ -277,3 +282,7 @@ class Inputs:
     @cached_property
     def _metadata(self) -> Selector:
         return Selector(self._project.metadata_paths)
+
+
+def _exclusions(task: Task) -> tuple[str, ...]:
+    return tuple([entry for entry in task.inputs if entry[0] == "!"])

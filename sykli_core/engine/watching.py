@@ -68,8 +68,7 @@ class Watch:
         self._snapshot.doubt()
 
     def start(self, task: Task, survey: Survey) -> Trace:
-        if self._observer:  # What has been opened so far is not this task's doing.
-            self.sync(only_if_changed=True)
+        """Call `sync` first."""
         observed = bool(self._observer) and self._checkout.executor(task).observable
         trace = Trace(task, survey, self._checkout.project.outputs_of(task), observed)
         self._traces[task.name] = trace
@@ -86,9 +85,12 @@ class Watch:
             return
         activity = self._observer.drain()
         self._charge(activity)
-        if only_if_changed and not (activity.changed or activity.incomplete):
+        is_still = not (activity.changed or activity.incomplete)
+        if not (is_still and only_if_changed):
+            snapshot.contents.advance()
+        if is_still and not snapshot.new_folders:
+            self.judge()
             return
-        snapshot.contents.advance()
         # A folder that was itself replaced, and all below it, must be watched afresh.
         replaced = [each for path in activity.changed for each in snapshot.below(path)]
         if activity.incomplete:
@@ -148,11 +150,11 @@ class Watch:
 
     def _charge(self, activity: Activity) -> None:
         contents, traces = self._snapshot.contents, list(self._traces.values())
-        own = Counter(contents.own_reads)
-        opened, read = Counter(activity.opened) - own, Counter(activity.read) - own
-        contents.own_reads.clear()
-        if not traces:
+        own_reads, contents.own_reads = contents.own_reads, []
+        if not traces or not (activity.opened or activity.read or activity.changed):
             return
+        own = Counter(own_reads)
+        opened, read = Counter(activity.opened) - own, Counter(activity.read) - own
         for path in opened:
             # An observer cannot tell processes apart, so a file is put down to whoever declares it.
             owners = [trace for trace in traces if self._declares(trace, path)]

@@ -152,13 +152,16 @@ class Collector:
             if name in folder.irregular:
                 self._take_singly(child(shown, name), child(real, name))
 
-    def search(self, top: str, rules: Rules, keep: Filter, skip: Selector) -> None:
+    def search(
+        self, top: str, rules: Rules, keep: Filter, skip: Selector, *, is_named: bool = False
+    ) -> None:
         """Take what `rules` select from `top` down, `keep` keeps, and is in no folder of `skip`."""
         real = self._locate(top)
-        repositories = self._snapshot.repositories
-        # Someone who names a folder whose files git ignores means those files.
         swept = real in self._snapshot.folders
-        pending = [(top, real, rules, swept and not (real and repositories.ignores_all_in(real)))]
+        # Someone who names a folder whose files git ignores means those files.
+        if swept and is_named and real:
+            swept = not self._snapshot.repositories.ignores_all_in(real)
+        pending = [(top, real, rules, swept)]
         followed = set()
         while pending:
             shown, real, rules, swept = pending.pop()
