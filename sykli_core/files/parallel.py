@@ -15,7 +15,9 @@ _PIECES = 64
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T], least: int) -> list[R]:
@@ -26,7 +28,7 @@ def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T], least: in
     """
     processes = len(items) // least
     # Forking beside other threads could copy a lock that one of them holds.
-    if sys.platform == "win32" or processes < 2 or len(sys._current_frames()) > 1:
+    if os.name != "posix" or processes < 2 or len(sys._current_frames()) > 1:
         return work(items)
     size = -(-len(items) // _PIECES)
     pieces = [items[start : start + size] for start in range(0, len(items), size)]
@@ -53,7 +55,8 @@ def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T], least: in
 
 def _fork(job: Callable[[], Any]) -> tuple[int, int] | None:
     """Start a copy that does `job`. Returns its id and the pipe that its answer comes through."""
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        return None
     reader, writer = os.pipe()
     try:
         if not (process := os.fork()):
