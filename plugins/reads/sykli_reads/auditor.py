@@ -21,6 +21,7 @@ from .strace import Accesses, read_traces, traced
 
 #: How many times its `timeout` a traced task may take.
 _SLOWDOWN = 10
+_GIT_RULES = (".gitignore", ".gitattributes")
 _PRIVATE = frozenset((".git", ".sykli"))
 
 
@@ -42,7 +43,7 @@ class ReadAuditor(Auditor):
         self._traces = tempfile.mkdtemp(prefix="sykli-audit-")
         self._accesses = Accesses()
         self._repeated: set[str] = set()
-        #: The files that git does not ignore.
+        #: The files that may get a new mtime: those that git does not ignore, less its own rules.
         self._files: set[str] = set()
         self._known: set[str] = set()
         self.evidence: dict[str, Evidence] = {}
@@ -61,7 +62,9 @@ class ReadAuditor(Auditor):
         self._chill.undo()
         if self.audits(task):
             self._forget_traces()
-            self._accesses, self._files = Accesses(), set(checkout.files())
+            self._accesses = Accesses()
+            # sykli would have git read a touched rule file again, which would look like the task.
+            self._files = {p for p in checkout.files() if os.path.basename(p) not in _GIT_RULES}
             self._known = set(checkout.reads_of(task))
             # A daemon may have made the earlier reads, out of strace's sight.
             suspects = self._known if self.traces(task) else self._files
