@@ -30,7 +30,9 @@ def test_c36_a_list_stops_at_its_first_failure_and_a_string_is_plain_sh(project)
 def test_c37_a_signal_ends_the_whole_process_tree(project, gate, entries, is_alive, number):
     project.write("stubborn.sh", f"trap '' TERM INT HUP; {gate.pause}")
     project.task("slow", "sh -c 'sh stubborn.sh; :' & wait")
+    inherited = signal.signal(number, signal.SIG_DFL)  # The tests may be running under nohup.
     process = project.start("run", "--json")
+    signal.signal(number, inherited)
     grandchild = gate.wait()
     process.send_signal(number)
     run = project.finish(process)
