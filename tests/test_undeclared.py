@@ -169,7 +169,7 @@ def test_with_no_observer_unclaimed_files_and_neighbours_count(project, monkeypa
     for path, why in {
         "app/config": "app/config changed (no task declares it)",
         "top": "top changed (no task declares it)",
-        "app/src/a.h": "app/src/a.h was added (beside its inputs)",
+        "app/src/a.h": "app/src/a.h was added (near its inputs)",
         "other/x": "",
         "app/NOTES.md": "",
     }.items():
@@ -193,3 +193,15 @@ def test_sykli_s_own_reading_through_a_link_is_charged_to_nobody(project):
     project.task("make", "mkdir d; cp a d/x; ln -s x d/y", inputs=["a"], outputs=["d"])
     project.task("use", "touch ../used", inputs=["d"], after=["make"])
     assert project.verify(project.run()).code == 0
+
+
+def test_a_new_file_above_the_inputs_counts_even_if_another_task_claims_it(project):
+    project.write("package.json", "{}")
+    project.write("tests/unit/a.txt")
+    project.task("lint", "true", inputs=["**"])
+    project.task("test", "! test -e tests/skip.cfg", inputs=["tests/unit/**"])
+    assert project.run().code == 0
+    project.write("tests/skip.cfg")
+    rerun = project.run()
+    assert rerun.tasks["test"]["outcome"] == "failed"
+    assert "tests/skip.cfg was added" in rerun.why("test")

@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from ..contract.model import Task
 from ..errors import abridge
 from ..files.filesets import Collector, FileSet, Manifest
+from ..files.folders import Folder
 from ..files.paths import ancestors, child, enclosing, is_within, split
 from ..files.patterns import ALL_BELOW, Patterns, Selector
 from ..files.snapshot import Snapshot
@@ -57,7 +58,8 @@ class Inputs:
         )
         self._checked: dict[SetKey, tuple[int, int]] = {}
         self._patterns: dict[tuple[str, tuple[str, ...]], Patterns] = {}
-        self._unclaimed_above: dict[object, Sequence[str]] = {}
+        #: Every package asks about the same few folders above it.
+        self._names_above: dict[object, Sequence[str]] = {}
         self.modified = False
 
     def survey(self, task: Task, *, guarded: bool) -> Survey:
@@ -207,11 +209,10 @@ class Inputs:
         collector.search(top, ALL_BELOW, keep, self.patterns(task).excluded)
         for path in ancestors(top):
             folder = collector.look_in(path)
-            # Every package asks about the same few folders above it.
             question = path, folder.layout, _exclusions(task) and (top, _exclusions(task))
-            if question not in self._unclaimed_above:
-                self._unclaimed_above[question] = self._unclaimed_names(task, path, folder.names)
-            names = self._without_by_products(collector, path, self._unclaimed_above[question])
+            if question not in self._names_above:
+                self._names_above[question] = self._unclaimed_names(task, path, folder.names)
+            names = self._without_by_products(collector, path, self._names_above[question])
             collector.take(path, path, folder, names)
         for path in (top, *ancestors(top)):
             if found := collector.look_in(path).env_files:
@@ -221,20 +222,30 @@ class Inputs:
         return self._finish(collector)
 
     def _neighbours(self, collector: Collector, task: Task) -> FileSet:
-        """The names beside its inputs: a tool may notice a file that it never opens."""
+        """The names beside its inputs and above them: a tool may look for an absent file."""
         declared = self._set(
             ("declared", self._project.folder_of(task), task.inputs), self._declared, task
         )
         collector.rest_on(declared)
         patterns = self.patterns(task)
-        for folder in self.manifests[declared.digest]:
-            if names := patterns.without(folder, collector.look_in(folder).names):
+        beside = self.manifests[declared.digest].keys()
+        for folder in sorted(set(beside).union(*map(ancestors, beside))):
+            found = collector.look_in(folder)
+            names = found.names if folder in beside else self._claimed_names(folder, found)
+            if names := names and patterns.without(folder, names):
                 names = self.scratch.without(folder, self.outputs.without(folder, names))
                 for name in self._noticeable(task, folder, names):
                     path = child(folder, name)
                     if path not in self._by_products.marks and path not in self._optional:
                         collector.put(path, "present")
         return self._finish(collector)
+
+    def _claimed_names(self, path: str, folder: Folder) -> Sequence[str]:
+        """The files in a folder above inputs that would otherwise count only for other tasks."""
+        if (question := (path, folder.layout)) not in self._names_above:
+            unclaimed = set(self.undeclared(path, folder.names))
+            self._names_above[question] = [name for name in folder.names if name not in unclaimed]
+        return self._names_above[question]
 
     def _unclaimed_names(self, task: Task, folder: str, names: Sequence[str]) -> Sequence[str]:
         names = self.undeclared(folder, names)

@@ -16,7 +16,7 @@ _FILE_WORDING = {
     "declared": ("input_changed", "", None),
     "folder": ("input_changed", "", None),
     "unclaimed": ("unclaimed_changed", " (no task declares it)", _DECLARE_OR_IGNORE),
-    "neighbours": ("neighbour_changed", " (beside its inputs)", None),
+    "neighbours": ("neighbour_changed", " (near its inputs)", None),
 }
 
 
