@@ -34,16 +34,20 @@ else:
 
 
 @lru_cache(maxsize=4096)
-def words_of(commands: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def words_of(
+    commands: tuple[str, ...], known: tuple[str, ...] = ()
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The words that start a command, and the bare words that could name a program too.
 
-    This is no shell parser: naming too many programs only makes the key stricter.
+    This is no shell parser: naming too many programs only makes the key stricter. The arguments
+    of a `known` tool are its own affair: `cargo fmt` has nothing to do with /usr/bin/fmt.
     """
     first, others = {}, {}
     for part in "\n".join(commands).translate(_SEPARATORS).splitlines():
         words = [word for word in part.split() if word not in _NOT_PROGRAMS and "=" not in word]
         first.update(dict.fromkeys(words[:1]))
-        others.update(dict.fromkeys(w for w in words[1:] if "/" not in w and w[0].isalnum()))
+        if words and words[0] not in known:
+            others.update(dict.fromkeys(w for w in words[1:] if "/" not in w and w[0].isalnum()))
     return tuple(first), tuple(word for word in others if word not in first)
 
 
@@ -109,12 +113,12 @@ class Toolchain:
         search = self._paths[value]
         search.refresh(files)
         parts = {"the platform": _PLATFORM, "sh": files.content(self._shell) or ""}
-        if task.tools:
-            parts |= self._ask_tools(task.tools, env, search, files)
-        else:
+        answers = self._ask_tools(task.tools, env, search, files) if task.tools else {}
+        parts |= answers
+        if not answers:
             digest = self._site.digests.of_text
             parts |= {"HOME": digest(env.get("HOME", "")), "PATH": digest(search.real)}
-        first, others = words_of(task.commands)
+        first, others = words_of(task.commands, tuple(answers))
         own = [f"{os.path.normpath(output)}/" for output in task.outputs]
         depends_on_directory = False
         for word in (*first, *others):
