@@ -166,7 +166,7 @@ class Restorer:
                 )
                 shutil.move(self._absolute(path), os.path.join(folder, split(path)[1]))
             self._notice(
-                f"moved {abridge(precious)} to .sykli/displaced/{place}/: "
+                f"moved {abridge(sorted(precious))} to .sykli/displaced/{place}/: "
                 f"task '{task.name}' replaces its outputs, and git holds no copy"
             )
         return set(precious)
