@@ -98,6 +98,14 @@ def test_a_file_added_against_the_ignore_rules_counts(checking):
     assert tree_of(checking) == committed_tree(checking)
 
 
+def test_an_ignored_file_in_place_of_a_tracked_folder_does_not_count(checking):
+    checking.write(".gitignore", "far")
+    checking.run()
+    shutil.rmtree(checking / "far")
+    checking.write("far")
+    assert tree_of(checking) == committed_tree(checking)
+
+
 def test_a_run_leaves_git_s_files_alone(checking, every_file):
     checking.write("src/new")
     before = {path: state for path, state in every_file().items() if ".git" in path.parts}

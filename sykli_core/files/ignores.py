@@ -30,7 +30,7 @@ class Repository:
         self._refuse_tracked_state()
         matched = os.fsdecode(self.git.finish(listing)).split("\0")[:-1]
         paths = {child(self.folder, path) for path in matched}
-        self.forced = paths.union(*map(ancestors, paths))
+        self.forced = paths | {f"{folder}/" for path in paths for folder in ancestors(path)}
 
     @cached_property
     def _tracked(self) -> dict[str, set[str]]:
@@ -52,11 +52,18 @@ class Repository:
         return path[len(self.folder) + 1 :] if self.folder else path
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
-        asked = [self.inner(path) for path in paths if path not in self.forced]
+        asked = [self.inner(path) for path in paths if not self._is_forced(path)]
         return {child(self.folder, path) for path in self.git.ignored(asked)} if asked else set()
 
     def saved(self) -> object:
         return self.rules, self.git.index_stamp, self.forced
+
+    def _is_forced(self, path: str) -> bool:
+        if f"{path}/" not in self.forced:
+            return path in self.forced
+        # A file or link may have taken the folder's place.
+        place = os.path.join(self.git.root, self.inner(path))
+        return os.path.isdir(place) and not os.path.islink(place)
 
     def _refuse_tracked_state(self) -> None:
         # A commit could otherwise bring its own forged passes along.
