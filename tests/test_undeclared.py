@@ -205,3 +205,16 @@ def test_a_new_file_above_the_inputs_counts_even_if_another_task_claims_it(proje
     rerun = project.run()
     assert rerun.tasks["test"]["outcome"] == "failed"
     assert "tests/skip.cfg was added" in rerun.why("test")
+
+
+def test_a_log_that_another_task_holds_open_is_not_a_read(project):
+    project.write(".gitignore", "*.log\n")
+    project.write("old.log", "earlier")
+    project.write("a")
+    opened, ended = project.root.parent / "opened", "$(ls .sykli/cache/*.entry 2>/dev/null)"
+    writer = f'sleep 0.2; exec 3>>old.log; touch {opened}; until [ "{ended}" ]; do sleep 0.02; done'
+    project.task("writer", f"{writer}; echo later >&3", inputs=["a"])
+    project.task("bystander", f"until [ -e {opened} ]; do sleep 0.02; done", inputs=["a"])
+    first = project.run()
+    assert "undeclared_reads" not in first.tasks["bystander"]
+    assert project.verify(first).code == 0

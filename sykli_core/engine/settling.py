@@ -118,7 +118,10 @@ def _gather_reads(
         ):
             continue
         was_written, is_by_product = path in trace.written, path in checkout.by_products.marks
-        if path not in trace.read and path not in certain and (was_written or is_by_product):
+        # Open and not yet closed, it may be a log that another task is about to write.
+        is_anothers = trace.had_company and not contents.link_text(path)
+        is_unread = path not in trace.read and path not in certain
+        if is_unread and (was_written or is_by_product or is_anothers):
             # Never opened for reading alone. Only a database in git is likely to be read so.
             if path in trace.altered or not is_tracked(path):
                 continue

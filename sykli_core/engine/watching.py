@@ -39,6 +39,8 @@ class Trace(Struct):
     altered: set[str] = set()
     #: Files that were there before the run, and went.
     removed: set[str] = set()
+    #: Whether another task was running when files were opened.
+    had_company: bool = False
 
 
 class Watch:
@@ -168,6 +170,7 @@ class Watch:
         for trace in traces:
             trace.read |= trace.opened.intersection(read)
             trace.written |= activity.changed
+            trace.had_company |= len(traces) > 1
 
     def _after_maker(self, path: str, traces: list[Trace]) -> list[Trace]:
         """Those that are after the task whose output `path` is, and so have cause to read it."""
