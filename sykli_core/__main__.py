@@ -7,6 +7,8 @@ import os
 import signal
 import sys
 
+from .files import headstart
+
 
 def main() -> None:
     # Few of a run's many objects form cycles, so collect rarely, and free nothing at exit.
@@ -14,6 +16,8 @@ def main() -> None:
     if sys.platform != "win32":
         # A parent can leave this ignored, and Python then takes every child's exit code for 0.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    if sys.argv[1:2] in (["run"], ["plan"], ["verify"]):
+        headstart.start()
     from .cli import CANNOT_EVALUATE
     from .cli.main import dispatch
 
@@ -21,6 +25,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = dispatch(sys.argv[1:])
+    headstart.finish()
     atexit._run_exitfuncs()
     try:
         sys.stdout.flush()

@@ -178,6 +178,9 @@ class Observer:
         """Everything that happened between the last call and this one."""
         raise NotImplementedError
 
+    def rest(self) -> None:
+        """Learn that only `close` will follow. Ending any thread here lets sykli fork again."""
+
     def close(self) -> None:
         pass
 

@@ -12,6 +12,7 @@ from .contract.lock import lock_path, pin, pinned_hash
 from .contract.model import Contract, Task
 from .documents import read_bytes
 from .errors import SykliError
+from .files import headstart
 from .files.git import Git
 from .files.paths import STATE_FOLDER, join, relative
 from .hashing import Digests
@@ -141,6 +142,7 @@ class Project(Site):
             return read_bytes(self.file, "contract")
         for reader in self.plugins.all(ContractReader):
             if reader.suffix == suffix:
+                headstart.finish()  # A reader may run a program that writes files.
                 return reader.read(self.file)
         message = f"no installed plugin reads a contract named {self.path}"
         raise SykliError("invalid-contract", message, "name a .json contract")

@@ -9,7 +9,9 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ..contract.model import Task
+from ..documents import write_atomically
 from ..files.filesets import items
+from ..files.headstart import LIST_NAME
 from ..files.paths import child, is_within
 from ..files.snapshot import Snapshot
 from ..hooks import Detector, ReadObserver, RunGuard
@@ -171,6 +173,8 @@ class Checkout:
             "contracts": self._contracts | {self.project.metadata_paths[0]: mine},
         }
         remember(self.project, "checkout", state)
+        if folders := self.snapshot.new_folder_list():
+            write_atomically(f"{self.project.state_folder}/state/{LIST_NAME}", folders)
 
     @cached_property
     def _has_tool_caches(self) -> bool:

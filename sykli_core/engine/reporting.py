@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from ..documents import printable
 from ..errors import SykliError
+from ..files import headstart
 from ..files.paths import STATE_FOLDER, is_within, relative
 from ..hooks import ReporterProvider
 from ..interfaces import Reporter
@@ -24,7 +25,9 @@ def prepare_reports(site: Site, choices: Iterable[Reporter | str]) -> list[str]:
     inside = []
     for choice in choices:
         if isinstance(choice, str) and (path := split_choice(choice)[1]):
-            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            if not os.path.isdir(folder := os.path.dirname(path) or "."):
+                headstart.finish()
+                os.makedirs(folder, exist_ok=True)
             inside.append(relative(os.path.realpath(path), site.root))
     return [path for path in inside if not (os.path.isabs(path) or is_within(path, STATE_FOLDER))]
 

@@ -1,7 +1,6 @@
 """Changes a task's outputs on disk: clears them for a run, or makes them what was stored."""
 
 import os
-import shutil
 import stat
 import time
 from collections.abc import Callable
@@ -104,12 +103,7 @@ class Restorer:
         self._unlock_folders(present)
         self._remove(task, {path: now for path, now in present.items() if wanted.get(path) != now})
         for path, staged in moves.items():
-            target = self._absolute(path)
-            try:
-                os.rename(staged, target)
-            except OSError:  # Its folder is missing, or on another file system.
-                os.makedirs(os.path.dirname(target), exist_ok=True)
-                shutil.move(staged, target)
+            _move(staged, self._absolute(path))
 
     def _stage(
         self, wanted: Listing, present: Listing, files: dict[str, StoredFile], stream: BinaryIO
@@ -136,8 +130,11 @@ class Restorer:
         return moves
 
     def _empty_staging(self) -> None:
-        shutil.rmtree(self._staging, ignore_errors=True)
-        self._checkout.project.make_state_folder("staging")
+        if os.listdir(self._checkout.project.make_state_folder("staging")):
+            import shutil
+
+            shutil.rmtree(self._staging, ignore_errors=True)
+            self._checkout.project.make_state_folder("staging")
 
     def _unlock_folders(self, listing: Listing) -> None:
         """Some tools leave their folders read-only."""
@@ -164,7 +161,7 @@ class Restorer:
                 folder = self._checkout.project.make_state_folder(
                     "displaced", place, split(path)[0]
                 )
-                shutil.move(self._absolute(path), os.path.join(folder, split(path)[1]))
+                _move(self._absolute(path), os.path.join(folder, split(path)[1]))
             self._notice(
                 f"moved {abridge(sorted(precious))} to .sykli/displaced/{place}/: "
                 f"task '{task.name}' replaces its outputs, and git holds no copy"
@@ -199,3 +196,13 @@ class Restorer:
             path for path, line in zip(ids, answer.splitlines(), strict=True) if b" blob " in line
         }
         return [path for path in paths if path not in held]
+
+
+def _move(source: str, target: str) -> None:
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    try:
+        os.rename(source, target)
+    except OSError:  # It is on another file system. Only then is shutil worth its import.
+        import shutil
+
+        shutil.move(source, target)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..contract.model import Task
 from ..errors import SykliError
+from ..files import headstart
 from ..files.folders import UNREAD
 from ..files.parallel import cores
 from ..interfaces import Auditor, Reporter
@@ -102,6 +103,7 @@ def _exclusive_use(
         if os.environ.get(RUNNING_IN) == project.root:
             message = "a task started `sykli run` in the checkout that it is running in"
             raise SykliError("nested-run", message, "use `after` instead")
+        headstart.finish()  # The other run is changing files.
         audience.notice("waiting for another run in this checkout to end")
         while not lock.try_acquire():
             if should_stop():

@@ -138,7 +138,8 @@ class Watch:
         """
         snapshot, was_observing = self._snapshot, self._observer is not None
         self.sync()
-        self.close()
+        if self._observer:
+            self._observer.rest()
         known = len(snapshot.changes)
         is_partial = was_observing and snapshot.checked is not None
         snapshot.check(list(snapshot.checked or () if is_partial else snapshot.folders))

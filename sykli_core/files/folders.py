@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..hashing import Digests
 from .contents import LARGE_BYTES, UNREADABLE, read_content
-from .stamps import UNTRUSTED, is_fresh, pack, stamp_of, unpack
+from .stamps import UNTRUSTED, folder_stamps, is_fresh, pack, stamp_of, unpack
 
 #: Stands in for the content of a large file, which is read only if a task needs it.
 UNREAD = "unread:"
@@ -49,13 +49,7 @@ class Folder(Struct, gc=False):
         return dict(zip(self.names, measures, strict=False))
 
     def is_current(self, path: str) -> bool:
-        prefix = f"{path}/"
-        try:
-            if self.fresh or stamp_of(os.lstat(path)) != self.stamp:
-                return False
-            return pack(map(os.lstat, map(prefix.__add__, self.names))) == self.stamps
-        except OSError:
-            return False
+        return not self.fresh and folder_stamps(path, self.files) == (self.stamp, self.stamps)
 
 
 EMPTY = Folder(UNTRUSTED, "", b"", "", (), (), (), ())

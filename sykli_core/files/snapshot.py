@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ..hashing import Digests
+from . import headstart
 from .contents import Contents
 from .folders import EMPTY, Folder, Listing, list_folder, measure
 from .git import Git
@@ -40,6 +41,7 @@ class Snapshot:
         self._ignore_files: dict[str, int] = saved.get("ignore_files", {})
         #: Goes up with each change, which is marked with it.
         self.clock: int = saved.get("clock", 0)
+        self._first_clock = self.clock
         #: The clock when ignore rules last changed. Nothing selected before then still holds.
         self.rules_clock: int = saved.get("rules_clock", 0)
         #: Each file whose content was seen to change: its path, content before, content after.
@@ -138,6 +140,12 @@ class Snapshot:
         if changed := spread(outdated, known, _CHECK_SHARE):
             self._reread(changed)
 
+    def new_folder_list(self) -> bytes | None:
+        """The list for the next head start, if any names have changed."""
+        if all(folder.layout <= self._first_clock for folder in self.folders.values()):
+            return None
+        return headstart.format_list((path, each.files) for path, each in self.folders.items())
+
     def saved(self) -> dict[str, Any]:
         return {
             "contents": self.contents.saved(),
@@ -160,10 +168,16 @@ class Snapshot:
         if tops := [*tops, *lost]:
             self._reread([path for top in tops for path in self._forget_rules(top)], relearn=True)
         if touched is None:
-            self.check(self.folders)
+            self.check(self._unsighted(headstart.finish()))
         else:
             self.doubt()
             self.notice(touched)
+
+    def _unsighted(self, sightings: set[int]) -> Iterator[str]:
+        for path, folder in self.folders.items():
+            stamps = folder.stamp, folder.stamps
+            if not sightings or folder.fresh or headstart.sighting(path, stamps) not in sightings:
+                yield path
 
     def _ignore_stamp(self, folder: str) -> int:
         return stamp_of(status_of(self.contents.absolute(child(folder, _IGNORE_FILE))))

@@ -31,6 +31,15 @@ def pack(statuses: Iterable[os.stat_result]) -> bytes:
     return array("q", map(hash, map(_identity, statuses))).tobytes()
 
 
+def folder_stamps(path: str, files: str) -> tuple[int, bytes] | None:
+    """The stamp of a folder, and those of these NUL-joined files in it; None if one has gone."""
+    paths = map(f"{path}/".__add__, files.split("\0") if files else ())
+    try:
+        return stamp_of(os.lstat(path)), pack(map(os.lstat, paths))
+    except OSError:
+        return None
+
+
 def unpack(stamps: bytes) -> list[int]:
     return array("q", stamps).tolist()
 

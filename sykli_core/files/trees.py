@@ -7,6 +7,7 @@ objects above them are hashed here, which spares rewriting an index of the whole
 import hashlib
 import os
 import re
+import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
 
@@ -36,15 +37,16 @@ class HeadTree:
         folders = {split(path)[0] for path in paths}
         wanted = folders.union([""], *map(ancestors, folders))
         self._folders: dict[str, dict[str, str]] = {folder: {} for folder in wanted}
-        level = {"": tree} if tree else {}
-        while level:
-            self._read(level)
-            level = {
-                child(folder, name): entry.removeprefix(_TREE)
-                for folder in level
-                for name, entry in self._folders[folder].items()
-                if entry.startswith(_TREE) and child(folder, name) in wanted
-            }
+        if tree:
+            with git.start("cat-file", "--batch") as reader:
+                pending = [("", tree)]
+                for folder, oid in pending:
+                    entries = self._folders[folder] = self._read(reader, oid)
+                    pending += (
+                        (child(folder, name), entry.removeprefix(_TREE))
+                        for name, entry in entries.items()
+                        if entry.startswith(_TREE) and child(folder, name) in wanted
+                    )
         self._folders[""].pop(STATE_FOLDER, None)
 
     def entry(self, path: str) -> str | None:
@@ -71,18 +73,19 @@ class HeadTree:
                 del folders[parent][name]
         return self._hash(folders[""])
 
-    def _read(self, trees: dict[str, str]) -> None:
-        answer = self._git.output("cat-file", "--batch", stdin="\n".join(trees.values()).encode())
-        size = hashlib.new(self._git.object_format).digest_size
-        entry = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % size, re.DOTALL)
-        end = -1
-        for folder in trees:
-            start = answer.index(b"\n", end + 1) + 1
-            end = start + int(answer[end + 1 : start].split()[2])
-            self._folders[folder] = {
-                os.fsdecode(name): f"{mode.decode().lstrip('0')} {oid.hex()}"
-                for mode, name, oid in entry.findall(answer, start, end)
-            }
+    def _read(self, reader: "subprocess.Popen[bytes]", oid: str) -> dict[str, str]:
+        assert reader.stdin and reader.stdout
+        os.write(reader.stdin.fileno(), f"{oid}\n".encode())
+        header = reader.stdout.readline().split()
+        if header[1:2] != [b"tree"]:
+            message = f"git cannot read the tree {oid}"
+            raise SykliError("git-failed", message, "check the repository with `git fsck`")
+        body = reader.stdout.read(int(header[2]) + 1)
+        entries = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(header[0]) // 2), body)
+        return {
+            os.fsdecode(name): f"{mode.decode().lstrip('0')} {entry.hex()}"
+            for mode, name, entry in entries
+        }
 
     def _hash(self, entries: dict[str, str]) -> str:
         # Git sorts a folder as if its name ended in a slash.

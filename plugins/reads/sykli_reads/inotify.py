@@ -63,11 +63,15 @@ class InotifyObserver(Observer):
                     activity.read.append(path)
         return activity
 
-    def close(self) -> None:
+    def rest(self) -> None:
         self._closing.set()
         if self._reader.ident is not None:
             self._reader.join()
-        self._inotify.close()
+
+    def close(self) -> None:
+        self.rest()
+        # The kernel takes some 15 ms over this, which the receipt can be written in.
+        threading.Thread(target=self._inotify.close).start()
 
     def _keep_reading(self) -> None:
         while not self._closing.wait(_PAUSE_SECONDS):
