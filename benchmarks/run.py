@@ -5,15 +5,22 @@ Usage: run.py [PART...]
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import monorepo
 from timing import SYKLI
 
 HERE = Path(__file__).parent
-RACES = {size: ["race.py", size, "--sykli", SYKLI] for size in ("small", "medium", "large")}
-HELPERS = {"monorepo", "race", "run", "timing"}
-PARTS = RACES | {
-    path.stem: [path.name] for path in sorted(HERE.glob("*.py")) if path.stem not in HELPERS
+#: Stands for a newly made copy of the large repository.
+LARGE = "LARGE"
+PARTS = {
+    **{size: ["race.py", size, "--sykli", SYKLI] for size in ("small", "medium", "large")},
+    **{name: ["commands.py", name] for name in ("startup", "commands", "growth")},
+    "shapes": ["shapes.py"],
+    "watch": ["watch.py", LARGE, "packages/p0499/src/d0/f0.js"],
+    "shared-cache": ["shared_cache.py", LARGE],
+    **{name: [f"{name}.py"] for name in ("cluster", "governor", "production", "evidence")},
 }
 
 
@@ -23,7 +30,11 @@ def main(*names: str) -> None:
     for name in names or PARTS:
         print(f"\n## {name}\n", flush=True)
         script, *arguments = PARTS[name]
-        subprocess.run([sys.executable, HERE / script, *arguments], check=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            if LARGE in arguments:
+                monorepo.main(large := f"{scratch}/large", "large")
+                arguments[arguments.index(LARGE)] = large
+            subprocess.run([sys.executable, HERE / script, *arguments], check=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Random commands, killed at random points. GOVERNOR_TRIALS sets how many loops are tried."""
+"""Random commands, killed at random points. SYKLI_TESTS_TRIALS sets how many loops are tried."""
 
 import os
 import random
@@ -17,7 +17,7 @@ LEGAL |= {("verifying", "completed"), ("completed", "completed")}
 COMMANDS = [["run"]] * 5 + [["wake"], ["pause"], ["resume"], ["accept"], ["answer", "go on"]]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GOVERNOR_TRIALS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SYKLI_TESTS_TRIALS", 2))))
 def test_kills_lose_no_count_and_repeat_no_effect(govern, project, seed):
     chance = random.Random(seed)
     idle, fix = {"id": "idle", "run": "true"}, {"id": "fix", "run": "echo 0 > left"}

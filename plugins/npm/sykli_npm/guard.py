@@ -10,18 +10,19 @@ from sykli_core import MtimeGuard, Task
 if TYPE_CHECKING:
     from sykli_core import Checkout
 
-_RUNNERS = re.compile(r"(?<![\w-])(?:p?np[mx]|yarn|bunx?|(?:vue-)?tsc|eslint)(?![\w-])")
+# Compiled on first use: a run of hits loads this guard and never asks it.
+_RUNNERS = r"(?<![\w-])(?:p?np[mx]|yarn|bunx?|(?:vue-)?tsc|eslint)(?![\w-])"
 #: Where npm, pnpm and Yarn record what they have installed.
 _RECORDS = (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
 
 
 class NpmGuard(MtimeGuard):
     def trusts_mtimes(self, checkout: "Checkout", task: Task) -> bool:
-        return bool(_RUNNERS.search(task.command))
+        return bool(re.search(_RUNNERS, task.command))
 
     def after_task(self, checkout: "Checkout", task: Task) -> Iterable[str]:
         """No observer looks into node_modules, and an install may come after its lockfile."""
-        if not _RUNNERS.search(task.command):
+        if not re.search(_RUNNERS, task.command):
             return ()
         project = checkout.project
         steps = project.folder_of(task).split("/")
