@@ -88,3 +88,12 @@ def test_the_example_of_the_api_works(documented):
 
 def test_this_repositorys_own_contract_is_pinned(project):
     assert ", pinned)" in project.sykli("validate", str(ROOT / "sykli.json")).stdout
+
+
+@pytest.mark.parametrize("command", ["verify --trust", "plan --target", "init --production"])
+def test_the_help_that_a_command_points_to_is_there(project, command):
+    assert f"sykli {command} --help" in " ".join(
+        project.sykli(command.split()[0], "-h").stdout.split()
+    )
+    shown = project.sykli(*command.split(), "--help")
+    assert (shown.code, command.split()[1] in shown.stdout) == (0, True)

@@ -65,7 +65,9 @@ class Commands(click.Group):
             raise SykliError(
                 "usage", f"there is no command '{name}'", suggest(name, self.list_commands(ctx))
             )
-        return name, self._load(ctx, record) if record else None, args[1:]
+        # In `verify --trust --help`, the flag that picks the command is not missing its value.
+        is_help = record and record.name != name and args[2:] in (["--help"], ["-h"])
+        return name, self._load(ctx, record) if record else None, args[2 if is_help else 1 :]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -30,7 +30,6 @@ class Store:
         self._names = {cache: name for cache, name in opened if cache is not None}
         self._troubled: set[Cache] = set()
         self.is_shared = any(cache.shared for cache in self._names)
-        self.is_writable = any(cache.writable for cache in self._names)
         self._seals = Seals(site, is_shared=self.is_shared)
 
     def prefetch(self, keys: Sequence[str]) -> None:

@@ -28,7 +28,12 @@ from . import (
 from .showing import command_line, show
 
 _jobs_option = click.option(
-    "--jobs", type=click.IntRange(min=1), default=1, metavar="N", help="Operations to run at once."
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Operations at once. Default: 1.",
 )
 _stop_option = click.option("--stop-after", metavar="OP", help="Stop once OP has finished.")
 
