@@ -104,7 +104,8 @@ class Edits:
     def _view_in(self, task: Task, record: TaskRecord) -> View:
         """What the task saw in the run; for one that never started, what is there now."""
         checkout, now = self._checkout, self._view(task)
-        digests, manifests = checkout.history(task).filesets, checkout.inputs.manifests
+        digests = checkout.history(task).filesets[: len(now.digests)]
+        manifests = checkout.inputs.manifests
         if record.key is None:
             return now
         relied_on = record.undeclared_reads or {}

@@ -8,7 +8,7 @@ class History(Struct, gc=False):
 
     key: str = ""
     fingerprint: bytes = b""
-    #: The digests of its file sets, whose manifests are kept for explanations.
+    #: The digests of the file sets that it saw, then any others that explanations will need.
     filesets: tuple[str, ...] = ()
     outcome: str = ""
     #: Why a pass was not stored.

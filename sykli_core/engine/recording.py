@@ -14,7 +14,7 @@ from ..files.contents import SPECIAL, UNREADABLE, is_file
 from ..files.paths import quote_path
 from ..receipt import Reason, TaskRecord, file_name
 from .checkout import Checkout
-from .decisions import REWRITTEN, Decision, known_reads
+from .decisions import REWRITTEN, Decision, known_reads, last_fingerprint
 from .entries import Result, pack_listing, unpack_listing, write_entry
 from .history import History
 from .outputs import Listing, output_digests
@@ -207,8 +207,9 @@ class Recorder:
         )
         if decision.task.run != checkout.project.graph.tasks[decision.task.name].run:
             # It was given arguments. The next run is explained by the last plain one.
-            history.fingerprint, history.filesets = last.fingerprint, last.filesets
-            history.reads = last.reads
+            history.fingerprint, history.reads = last.fingerprint, last.reads
+            plain = last_fingerprint(checkout, decision.task)
+            history.filesets += tuple(plain.files.values()) if plain else ()
         checkout.modified = True
         return history
 
