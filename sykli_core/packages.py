@@ -24,6 +24,8 @@ _MENTION = re.compile(
     r"""(?<=["'`= ])(?=[\w./@-]*(?:\.\./|\.md\b|LICEN[CS]E|COPYING|NOTICE))"""
     r"""([\w./@-]{1,200})(?=\\?["'`]|\?raw| -| &)"""
 )
+#: An example is run from its own folder.
+_EXAMPLE = re.compile(r"(?:^|/)examples/[^/]+/")
 _COMMENT = re.compile(r"(?m)^[ \t]*(?://|\* ).*")
 
 
@@ -162,7 +164,7 @@ class PackageFiles:
                 # A manifest lists its README to publish it.
                 if "../" in word or not path.endswith(".json")
                 # A path starts at its file, or at the package that a test or script runs in.
-                for start in (split(path)[0], package)
+                for start in {split(path)[0], split(path)[0] if _EXAMPLE.search(path) else package}
                 if (target := self._resolve(join(start, word.lstrip("/")), package))
             }
         return self._found[package]

@@ -51,6 +51,8 @@ def command(path: str, update: bool, force: bool, no_lock: bool) -> None:
         remember_draft(site, path, draft.contract)
         if not no_lock:
             say(f"locked: {os.path.relpath(load_project(path, check_lock=False).lock())}")
+    except BrokenPipeError:
+        raise
     except OSError as error:
         hint = "check the folder's permissions"
         fail(SykliError("system-error", str(error), hint), as_json=False, code=1)

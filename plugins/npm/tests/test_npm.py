@@ -74,6 +74,7 @@ def test_prose_counts_where_a_script_reads_it(project):
     package(project, ".", scripts={"lint": "npm run style", "style": "prettier -c .", "test": "t"})
     project.write("test/readme.js", "read('../USAGE.md')")
     project.write("USAGE.md")
+    project.write("examples/server/index.js", "app.get('/README.md')")
     tasks = init(project)
     assert declares(tasks["lint"], "README.md")
     assert not declares(tasks["test"], "README.md")
