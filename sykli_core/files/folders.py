@@ -2,7 +2,6 @@
 
 import os
 import stat
-import time
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -62,9 +61,8 @@ class Listing(NamedTuple):
     ignored: list[str]
 
 
-def list_folder(path: str) -> Listing | None:
+def list_folder(path: str, now: int) -> Listing | None:
     """The entries of a folder, none of them marked ignored; None if there is no such folder."""
-    now = time.time_ns()
     files: list[str] = []
     folders: list[str] = []
     try:
@@ -80,12 +78,13 @@ def list_folder(path: str) -> Listing | None:
     return Listing(stamp, sorted(files), sorted(folders), [])
 
 
-def measure(path: str, listing: Listing, old: Folder, digests: Digests) -> tuple[Folder, list[str]]:
+def measure(
+    path: str, listing: Listing, old: Folder, digests: Digests, now: int
+) -> tuple[Folder, list[str]]:
     """The folder with its files' stamps and contents, and the names that had to be read."""
     known = old.rows()
     for name in old.fresh:
         del known[name]
-    now = time.time_ns()
     names, statuses, contents, irregular, fresh, opened = [], [], [], [], [], []
     for name in listing.files:
         file = f"{path}/{name}"
@@ -96,11 +95,12 @@ def measure(path: str, listing: Listing, old: Folder, digests: Digests) -> tuple
         is_large = status.st_size > LARGE_BYTES
         if name in known and known[name][0] == stamp_of(status):
             content = known[name][1]
-        elif is_large:
-            content = f"{UNREAD}{stamp_of(status)}"
         else:
-            content = read_content(file, status, digests)
-            opened.append(name)
+            if is_large:
+                content = f"{UNREAD}{stamp_of(status)}"
+            else:
+                content = read_content(file, status, digests)
+                opened.append(name)
             if is_fresh(status, now):
                 fresh.append(name)
         if is_large or content == UNREADABLE or not stat.S_ISREG(status.st_mode):

@@ -31,6 +31,7 @@ class Git:
         self._env = {key: os.environ[key] for key in os.environ.keys() - _HOOK_VARIABLES}
         self._env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
         self._checker: subprocess.Popen[bytes] | None = None
+        self._status: subprocess.Popen[bytes] | None = None
         self.reread()
         self._is_new = True
 
@@ -99,6 +100,21 @@ class Git:
         """The items that a command prints under its `-z` option."""
         return os.fsdecode(self.output(*arguments)).split("\0")[:-1]
 
+    def begin_status(self) -> None:
+        """Let git work ahead on the next `status`."""
+        options = "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty"
+        self._status = self._status or self.start("status", *options)
+
+    def abandon_status(self) -> None:
+        _end(self._status)
+        self._status = None
+
+    def status(self) -> list[str]:
+        self.begin_status()
+        process, self._status = self._status, None
+        assert process
+        return os.fsdecode(self.finish(process)).split("\0")[:-1]
+
     def commit(self, reference: str) -> str:
         """The id of the commit that `reference` names."""
         try:
@@ -160,11 +176,16 @@ class Git:
         return answer.split(b"\0")[:-1]
 
     def close(self) -> None:
-        """End the helper process, and with it its memory of the ignore rules."""
-        if self._checker is not None:
-            self._checker.kill()
-            self._checker.communicate()
-            self._checker = None
+        """End any process that is still running, and with it its memory of the ignore rules."""
+        _end(self._checker)
+        self._checker = None
+        self.abandon_status()
+
+
+def _end(process: "subprocess.Popen[bytes] | None") -> None:
+    if process:
+        process.kill()
+        process.communicate()
 
 
 def _batches(paths: Iterable[str]) -> Iterable[list[str]]:

@@ -48,6 +48,10 @@ class Repository:
         """A short cut past asking about each name, where the index has been read anyway."""
         return self.index_changed and self._tracked.get(self.inner(folder), set()).issuperset(names)
 
+    def forget_tracked(self) -> None:
+        """Free the short cut's memory. Git answers for the few names that come later."""
+        self._tracked = {}
+
     def inner(self, path: str) -> str:
         return path[len(self.folder) + 1 :] if self.folder else path
 

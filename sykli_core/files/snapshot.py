@@ -1,5 +1,6 @@
 """The snapshot of the work tree. Bringing it up to date takes one `lstat` for each file."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from typing import Any
@@ -14,7 +15,7 @@ from .git import Git
 from .ignores import Repositories
 from .parallel import spread
 from .paths import NEVER_INPUTS, child, enclosing, split
-from .stamps import stamp_of, status_of
+from .stamps import UNTRUSTED, stamp_of, status_of
 
 _IGNORE_FILE = ".gitignore"
 _REMEMBERED_IGNORED = 8
@@ -73,11 +74,11 @@ class Snapshot:
             absolute, old = self.contents.absolute(path), self._others.get(path, EMPTY)
             if old.is_current(absolute):
                 return old
-            listing = list_folder(absolute)
+            listing = list_folder(absolute, now := time.time_ns())
             for name in set(old.folders).difference(listing.folders if listing else ()):
                 self._forget_other(child(path, name))
             if listing:
-                folder, opened = measure(absolute, listing, old, self.digests)
+                folder, opened = measure(absolute, listing, old, self.digests, now)
                 self.contents.own_reads += (child(path, name) for name in opened)
                 self._others[path] = self._dated(folder, old)
             else:
@@ -159,7 +160,7 @@ class Snapshot:
 
     def _sweep(self, lost: Iterable[str], touched: Iterable[str] | None) -> None:
         if self._is_first_look:
-            self._reread([""])
+            self._look_first()
             return
         tops = [path for path, each in self.repositories.items() if each.rules_changed]
         tops += [
@@ -172,6 +173,16 @@ class Snapshot:
         else:
             self.doubt()
             self.notice(touched)
+
+    def _look_first(self) -> None:
+        """The tree's id will need `git status`, which can work while every file is read here."""
+        git, now = self.repositories[""].git, time.time_ns()
+        git.begin_status()
+        self._reread([""], now=now)
+        # Git may have looked before something changed that was seen here.
+        if any(each.fresh or each.stamp == UNTRUSTED for each in self.folders.values()):
+            git.abandon_status()
+        self.repositories[""].forget_tracked()
 
     def _unsighted(self, sightings: set[int]) -> Iterator[str]:
         for path, folder in self.folders.items():
@@ -191,7 +202,8 @@ class Snapshot:
         self._ignore_files[top] = self._ignore_stamp(top)
         return list(self.below(top))
 
-    def _reread(self, paths: list[str], *, relearn: bool = False) -> None:
+    def _reread(self, paths: list[str], *, relearn: bool = False, now: int = 0) -> None:
+        now = now or time.time_ns()
         listings: dict[str, Listing] = {}
         pending = sorted(paths, reverse=True)  # Parents first: they may have lost the others.
         relearning = set(paths if relearn else ())
@@ -204,7 +216,7 @@ class Snapshot:
             )
             if path in listings or (path and not is_kept):
                 continue
-            listing = list_folder(self.contents.absolute(path))
+            listing = list_folder(self.contents.absolute(path), now)
             if listing is None:
                 self._drop(path)
                 continue
@@ -224,7 +236,7 @@ class Snapshot:
             found = []
             for path in share:
                 absolute, old = self.contents.absolute(path), self.folders.get(path, EMPTY)
-                folder, opened = measure(absolute, listings[path], old, self.digests)
+                folder, opened = measure(absolute, listings[path], old, self.digests, now)
                 found.append((path, astuple(folder), [] if self._is_first_look else opened))
             return found
 

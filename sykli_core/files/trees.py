@@ -139,8 +139,7 @@ def moved_paths(git: Git, old_tree: str | None) -> set[str] | None:
 
 def unclean_paths(git: Git) -> set[str]:
     """Every path that may differ from HEAD: those that git reports or was told to skip."""
-    status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
-    paths = {item[3:].rstrip("/") for item in git.paths(*status)}
+    paths = {item[3:].rstrip("/") for item in git.status()}
     paths.update(path for path, tag in git.index.items() if tag != "H")
     return _without_state(paths)
 
