@@ -22,6 +22,12 @@ def _command() -> "click.Command":
     return govern
 
 
+def _documents() -> list[type]:
+    from .documents import LoopLog, LoopStatus
+
+    return [LoopStatus, LoopLog]
+
+
 def _policy(name: str) -> Callable[[], "Policy"]:
     def load() -> "Policy":
         from . import policies
@@ -34,7 +40,8 @@ def _policy(name: str) -> Callable[[], "Policy"]:
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("govern", "Repeat work until the checks verify; stop when it stalls.", _command)
+    summary = "Repeat work until the checks verify; stop when it stalls."
+    yield Command("govern", summary, _command, _documents)
 
 
 @hookimpl

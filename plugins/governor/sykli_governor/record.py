@@ -27,6 +27,8 @@ Health = Literal["healthy", "unhealthy", "unknown"]
 Result = Literal["pass", "fail", "inconclusive", "blocked", "not_run"]
 Capability = Literal["native", "emulated", "unavailable", "unknown"]
 Verdict = Literal["pending", "accepted", "narrowed", "redirected", "rejected"]
+EffectOutcome = Literal["done", "granted", "failed"]
+ChildStatus = Literal["open", "done", "closed"]
 
 ENDED = ("blocked_terminal", "superseded", "completed")
 _ONLY_FROM = {"completed": ("verifying",), "blocked_terminal": ("waiting_human", "recovering")}
@@ -117,7 +119,7 @@ class Claim(Part, kw_only=True):
     strategy: str
     effects: Effects
     #: None until it is known to have ended.
-    outcome: Literal["done", "granted", "failed"] | None = None
+    outcome: EffectOutcome | None = None
     #: Whether its key holds a counter, and so can never come up again once that moves on.
     is_numbered: bool = False
 
@@ -175,7 +177,7 @@ class Child(Part, kw_only=True):
     revision: int
     expires_at: float
     attempts: int = 0
-    status: Literal["open", "done", "closed"] = "open"
+    status: ChildStatus = "open"
 
 
 class Window(Part, kw_only=True):

@@ -6,6 +6,7 @@ import signal
 import tomllib
 from pathlib import Path
 
+import jsonschema
 import pytest
 import tomlkit
 
@@ -275,3 +276,20 @@ def test_a_child_may_delegate_only_its_own_scope(govern, project):
     assert govern("wake", later=2 * HOUR).gist == (3, "waiting_human")
     govern("answer", "Do it yourself", later=2 * HOUR)
     assert govern("run", later=2 * HOUR).gist == (0, "completed")
+
+
+def test_printed_documents_fit_their_schemas(govern, project):
+    govern.define("echo trying", no_progress_cap=1, budget={"attempts": 5})
+    unstarted, stalled = govern("status").json, govern("run").json
+    assert unstarted["state"] == "designing"
+    assert stalled["wait"]
+    logs = [govern("log").json, govern("log", "--attempt", "1").json]
+    for name, documents in {
+        "sykli-loop.v1": [unstarted, stalled],
+        "sykli-loop-log.v1": logs,
+    }.items():
+        schema = project.sykli("schema", name).json
+        for document in documents:
+            jsonschema.validate(document, schema)
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(documents[0] | {"name": 1}, schema)

@@ -10,6 +10,7 @@ from sykli_core import SykliError, plain_text
 from sykli_core.cli import current_site, json_option, load_project, print_json, say
 
 from .. import admitting, clock
+from ..documents import LoopLog
 from ..sizing import HARNESS
 from ..store import Store
 from ..targets import DEFAULT_FILE, checked_name, find_target, offer_of
@@ -81,13 +82,11 @@ def log(loop: str | None, attempt: int | None, as_json: bool) -> None:
             raise SykliError("no-log", f"no output of attempt {attempt} is kept", hint)
         text = plain_text(store.read(name))
         if as_json:
-            print_json({"schema": "sykli-loop-log.v1", "name": target.name, "output": text})
+            print_json(LoopLog(target.name, output=text))
         for line in () if as_json else text.splitlines():
             say(line.expandtabs())
     elif as_json:
-        print_json(
-            {"schema": "sykli-loop-log.v1", "name": target.name, "events": [*store.events()]}
-        )
+        print_json(LoopLog(target.name, events=[*store.events()]))
     else:
         for event in store.events():
             say(f"{event.revision:>4}  {clock.shown(event.at)}  {event.state:<13}  {event.text}")

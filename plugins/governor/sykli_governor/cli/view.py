@@ -10,6 +10,7 @@ from sykli_core import PolicyRefusal, plain_text
 from sykli_core.cli import print_json, say
 
 from .. import clock, progress
+from ..documents import ChildSummary, LoopStatus, StrategyStatus
 from ..feedback import feedback
 from ..pages import budget_used, next_activation, trend
 from ..policies import FOR_THE_OWNER, SEPARATOR
@@ -72,61 +73,61 @@ def exit_code(outcome: Outcome) -> int:
     return REFUSED if is_frozen else UNFINISHED
 
 
-def document(outcome: Outcome) -> dict[str, object]:
+def document(outcome: Outcome) -> LoopStatus:
     record, now = outcome.record, clock.now()
-    basics: dict[str, object] = {
-        "schema": "sykli-loop.v1",
-        "name": outcome.name,
-        "state": outcome.state,
-        "canonical_revision": record.canonical_revision if record else None,
-        "variety": record.variety if record else None,
-        "health": progress.loop_health(record, now) if record else "unknown",
-        "strategies": [],
-        "refusals": refusals_of(outcome),
-        "allowed": outcome.allowed,
-        "remark": outcome.remark,
-        "folder": outcome.folder,
-    }
+    basics = LoopStatus(
+        name=outcome.name,
+        state=outcome.state,
+        canonical_revision=record.canonical_revision if record else None,
+        variety=record.variety if record else None,
+        health=progress.loop_health(record, now) if record else "unknown",
+        strategies=[],
+        refusals=refusals_of(outcome),
+        allowed=outcome.allowed,
+        remark=outcome.remark,
+        folder=outcome.folder,
+    )
     if record is None:
         return basics
     loop = record.loop
     strategies = [
-        {
-            "id": each.id,
-            "attempts": (tally := record.tally(each)).attempts,
-            "deficient_windows": tally.deficient,
-            "no_progress_cap": progress.cap_of(record, each),
-            "last_delta": tally.last_delta,
-            "health": progress.health(record, each),
-        }
+        StrategyStatus(
+            id=each.id,
+            attempts=(tally := record.tally(each)).attempts,
+            deficient_windows=tally.deficient,
+            no_progress_cap=progress.cap_of(record, each),
+            last_delta=tally.last_delta,
+            health=progress.health(record, each),
+        )
         for each in loop.strategies
     ]
-    return basics | {
-        "strategies": strategies,
-        "objective": loop.objective,
-        "variety_reason": record.variety_reason,
-        "reason": record.transition.text if record.transition else "",
-        "round": record.round,
-        "cycle": record.cycle,
-        "move": record.move,
-        "strategy": record.current.id,
-        "attempts": record.attempts,
-        "elapsed_seconds": round(record.elapsed_by(now), 3),
-        "criteria": record.reading.criteria if record.reading else {},
-        "receipt": record.reading.receipt if record.reading else None,
-        "trend": record.trend,
-        "wait": record.wait and msgspec.structs.replace(record.wait, refusals=[]),
-        "lease": record.lease,
-        "probes": record.probes,
-        "effects": {key: claim.outcome for key, claim in record.claims.items()},
-        "children": {
-            name: {"status": each.status, "revision": each.revision, "expires_at": each.expires_at}
+    return msgspec.structs.replace(
+        basics,
+        strategies=strategies,
+        objective=loop.objective,
+        variety_reason=record.variety_reason,
+        reason=record.transition.text if record.transition else "",
+        round=record.round,
+        cycle=record.cycle,
+        move=record.move,
+        strategy=record.current.id,
+        attempts=record.attempts,
+        elapsed_seconds=round(record.elapsed_by(now), 3),
+        criteria=record.reading.criteria if record.reading else {},
+        receipt=record.reading.receipt if record.reading else None,
+        trend=record.trend,
+        wait=record.wait and msgspec.structs.replace(record.wait, refusals=[]),
+        lease=record.lease,
+        probes=record.probes,
+        effects={key: claim.outcome for key, claim in record.claims.items()},
+        children={
+            name: ChildSummary(each.status, each.revision, each.expires_at)
             for name, each in record.children.items()
         },
-        "acceptance": record.acceptance,
-        "leftovers": record.leftovers,
-        "feedback": feedback(record, outcome.failures) if outcome.failures else "",
-    }
+        acceptance=record.acceptance,
+        leftovers=record.leftovers,
+        feedback=feedback(record, outcome.failures) if outcome.failures else "",
+    )
 
 
 def show(outcome: Outcome, *, err: bool = False) -> None:
