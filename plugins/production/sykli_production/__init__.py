@@ -32,10 +32,13 @@ def _loader(module: str, name: str) -> Callable[[], "click.Command"]:
 
 
 def _documents() -> list[type]:
+    from .blobs import Tree
     from .contract import Contract
+    from .documents import Diagnostics, Draft, Error, FullView, Listing, Plan, Summary, Targets
     from .records import Record, Request
 
-    return [Contract, Request, Record]
+    printed = FullView, Summary, Diagnostics, Error, Draft, Listing, Plan, Targets
+    return [Contract, Request, Record, Tree, *printed]
 
 
 @hookimpl

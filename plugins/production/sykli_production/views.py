@@ -1,29 +1,32 @@
 """A production at one moment, and the JSON documents that show it."""
 
-from msgspec import Struct
+from msgspec.structs import asdict
 
 from sykli_core import printable
 
 from .blobs import Artifact
+from .documents import (
+    AttemptAddress,
+    Available,
+    Busy,
+    Complete,
+    Delivery,
+    DiagnosedWork,
+    Evaluation,
+    FullView,
+    Incomplete,
+    Leases,
+    Summary,
+    Unavailable,
+    Unresolved,
+    Work,
+)
 from .identity import short
 from .progress import Progress
 from .records import Checked, ExecutionFailed, Produced
 from .store import Production, now_ms
 
 _TRUST = "records and bytes agree with each other; who wrote them is not established"
-
-
-class Available(Struct, tag_field="kind", tag="available"):
-    locations: list[str]
-
-
-class Unavailable(Struct, tag_field="kind", tag="unavailable"):
-    reason: str
-
-
-class Delivery(Struct):
-    artifact: Artifact
-    availability: Available | Unavailable
 
 
 class View:
@@ -68,21 +71,22 @@ class View:
             return ExecutionFailed("command-failed", attempt.result.describe() + code)
         return attempt.result if isinstance(attempt.result, ExecutionFailed) else None
 
-    def document(self) -> dict[str, object]:
-        work = {name: self._work(name) for name in self.states}
-        return self._common("sykli-production-view.v1", work=work, records=self.production.records)
+    def document(self) -> FullView:
+        because = self.production.history.selected
+        work = {name: Work(state, because[name]) for name, state in self.states.items()}
+        return FullView(**asdict(self._evaluation()), work=work, records=self.production.records)
 
-    def summary(self) -> dict[str, object]:
-        blockers: list[dict[str, str]] = [{"kind": "production-busy"}] if self.is_busy else []
-        work = {}
+    def summary(self) -> Summary:
+        blockers: list[Busy | Unresolved] = [Busy()] if self.is_busy else []
+        work, because = {}, self.production.history.selected
         for name, state in self.states.items():
-            where = state.attempt and {"production": self.production.id, "attempt": state.attempt}
-            work[name] = self._work(name) | {"diagnostics": where, "failure": self.failure(name)}
+            where = AttemptAddress(self.production.id, state.attempt) if state.attempt else None
+            work[name] = DiagnosedWork(state, because[name], where, self.failure(name))
             if state.attempt and state.kind in ("running", "indeterminate"):
-                blockers.append({"kind": "attempt-unresolved", "attempt": state.attempt})
+                blockers.append(Unresolved(state.attempt))
         ready = [name for name, s in self.states.items() if s.kind == "ready" and not blockers]
-        schema = "sykli-production-state.v1"
-        return self._common(schema, work=work, ready=ready, execution_blockers=blockers)
+        shared = asdict(self._evaluation())
+        return Summary(**shared, work=work, ready=ready, execution_blockers=blockers)
 
     def next_step(self) -> str | None:
         """The arguments of the `sykli` command that moves the production on."""
@@ -114,38 +118,30 @@ class View:
             return Delivery(artifact, Unavailable(fault))
         return Delivery(artifact, Available([printable(blobs.path(artifact.content))]))
 
-    def _work(self, name: str) -> dict[str, object]:
-        because = self.production.history.selected[name]
-        return {"state": self.states[name], "required_because": because}
-
-    def _assessment(self) -> dict[str, object]:
+    def _assessment(self) -> Complete | Incomplete:
         if not self.is_complete:
-            return {"kind": "incomplete", "outstanding": self.outstanding}
+            return Incomplete(self.outstanding)
         checks = self.production.history.target.required_checks
-        return {
-            "kind": "complete",
-            "products": {name: each.artifact for name, each in self.delivery.items()},
-            "satisfied_checks": {name: self.states[name].attempt for name in checks},
-        }
+        return Complete(
+            products={name: each.artifact for name, each in self.delivery.items()},
+            satisfied_checks={name: self.states[name].attempt for name in checks},
+        )
 
-    def _common(self, schema: str, **own: object) -> dict[str, object]:
+    def _evaluation(self) -> Evaluation:
         request = self.production.request
-        leases = {"executor_lease_held": self.is_busy, "attempt_lease_held": self._leases}
-        return {
-            "schema": schema,
-            "production": self.production.id,
-            "contract": request.contract_id,
-            "target": request.target,
-            "inputs": request.inputs,
-            "context": request.context,
-            "through_sequence": len(self.production.records),
-            "evaluator_version": "local.v1",
-            "policy": "all-selected.v1",
-            "evaluation_inputs": leases,
-            "evaluated_at": now_ms(),
-            "assessment": self._assessment(),
-            "delivery": self.delivery,
-            "delivery_success": self.is_delivered,
-            "trust": _TRUST,
-            **own,
-        }
+        return Evaluation(
+            production=self.production.id,
+            contract=request.contract_id,
+            target=request.target,
+            inputs=request.inputs,
+            context=request.context,
+            through_sequence=len(self.production.records),
+            evaluator_version="local.v1",
+            policy="all-selected.v1",
+            evaluation_inputs=Leases(self.is_busy, self._leases),
+            evaluated_at=now_ms(),
+            assessment=self._assessment(),
+            delivery=self.delivery,
+            delivery_success=self.is_delivered,
+            trust=_TRUST,
+        )

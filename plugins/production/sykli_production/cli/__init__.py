@@ -12,6 +12,7 @@ from sykli_core import SykliError, printable
 from sykli_core.cli import fail, print_json
 
 from ..contract import DEFAULT_NAME
+from ..documents import Error
 from ..store import DEFAULT_FOLDER, Store
 
 contract_option = click.option(
@@ -55,13 +56,12 @@ def _reporting(context: click.Context, *, as_json: bool) -> Iterator[None]:
         error = SykliError("system-error", str(caught), hint)
     if as_json:
         print_json(
-            {
-                "schema": "sykli-production-error.v1",
-                "error": printable(error.message),
-                "code": error.code,
-                "hint": printable(error.hint),
-                "details": list(map(printable, error.details)),
-            }
+            Error(
+                error=printable(error.message),
+                code=error.code,
+                hint=printable(error.hint),
+                details=list(map(printable, error.details)),
+            )
         )
     fail(error, as_json=False)
 

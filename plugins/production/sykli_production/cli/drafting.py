@@ -35,6 +35,7 @@ from ..contract import (
     Target,
     TargetInput,
 )
+from ..documents import draft
 from ..validation import require_valid
 from . import ProductionCommand
 
@@ -67,9 +68,7 @@ def init(
     review = ["the source is every file here that git does not ignore", *recipe.notes]
     if _PROGRAM not in smoke:
         review.append(f"the smoke command does not name the built program, as in {_SMOKE_EXAMPLE}")
-    named = {"contract": printable(path), "target": name}
-    chosen = {"cargo": None, "go": None, ecosystem: recipe.selection}
-    print_json({"schema": "sykli-production-init.v1", **named, **chosen, "review": review})
+    print_json(draft(printable(path), name, ecosystem, recipe.selection, review))
     for note in review:
         say(f"note: {note}", err=True, fg="yellow")
     option = "" if path == DEFAULT_NAME else f" --contract {path}"

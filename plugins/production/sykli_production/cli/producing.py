@@ -13,6 +13,7 @@ from ..blobs import Blobs
 from ..capture import Capture
 from ..context import require_unchanged
 from ..controller import Controller, Orders
+from ..documents import Plan
 from ..identity import identify, short
 from ..progress import Reason, missing_tool
 from ..store import Production
@@ -60,18 +61,17 @@ def plan(path: str | None, name: str, as_json: bool) -> None:
     blockers += map(missing_tool, request.context.missing_tools)
     if as_json:
         print_json(
-            {
-                "schema": "sykli-production-plan.v1",
-                "contract": request.contract_id,
-                "target": name,
-                "production": production,
-                "resolved_inputs": inputs,
-                "selected": capture.target.select(),
-                "inputs": capture.target.inputs,
-                "products": capture.target.products,
-                "context": request.context,
-                "blockers": blockers,
-            }
+            Plan(
+                contract=request.contract_id,
+                target=name,
+                production=production,
+                resolved_inputs=inputs,
+                selected=capture.target.select(),
+                inputs=capture.target.inputs,
+                products=capture.target.products,
+                context=request.context,
+                blockers=blockers,
+            )
         )
         return
     say(f"production {short(production)} of {name}" if production else f"target {name}")

@@ -8,6 +8,7 @@ import click
 from sykli_core import SykliError, abridge, plain_text, printable
 from sykli_core.cli import json_option, print_json, say
 
+from ..documents import Diagnostics, Listing, Row, Targets
 from ..identity import identify, short
 from ..store import Production, Store
 from ..validation import read_contract
@@ -29,8 +30,7 @@ from .showing import say_in_colour, say_log, show
 def targets(path: str | None, as_json: bool) -> None:
     contract = read_contract(contract_path(path))
     if as_json:
-        named = {"contract": identify(contract.schema, contract), "targets": contract.targets}
-        print_json({"schema": "sykli-targets.v1", **named})
+        print_json(Targets(identify(contract.schema, contract), contract.targets))
         return
     for name, target in contract.targets.items():
         checks = abridge(target.required_checks) or "nothing"
@@ -82,9 +82,8 @@ def diagnostics(production: str, name: str, store: str | None, as_json: bool) ->
     records = [each for each in opened.records if each.record.fact.attempt == attempt.id]
     log, operation = opened.log(attempt.id), attempt.started.operation
     if as_json:
-        named = {"production": opened.id, "attempt": attempt.id, "operation": operation}
-        told = {"records": records, "output": log.decode(errors="replace")}
-        print_json({"schema": "sykli-production-diagnostics.v1", **named, **told})
+        output = log.decode(errors="replace")
+        print_json(Diagnostics(opened.id, attempt.id, operation, records, output))
         return
     facts = ", ".join(each.record.fact.kind for each in records)
     say(f"attempt {short(attempt.id)} of {operation}: {facts}")
@@ -95,18 +94,18 @@ def diagnostics(production: str, name: str, store: str | None, as_json: bool) ->
 
 
 def _list(store: Store, *, as_json: bool) -> None:
-    rows: list[dict[str, str | None]] = []
+    rows: list[Row] = []
     for name in store.productions():
         try:
             view = View(Production(store, name))
             target, state = view.production.request.target, view.verdict
         except SykliError:
             target, state = None, "damaged"
-        rows.append({"production": printable(name), "target": target, "state": state})
+        rows.append(Row(printable(name), target, state))
         if not as_json:
             say_in_colour(f"{short(name)}  {state:13} {target or ''}", state)
     if as_json:
-        print_json({"schema": "sykli-production-list.v1", "productions": rows})
+        print_json(Listing(rows))
     elif not rows:
         say(f"there are no productions in {store.folder}")
 

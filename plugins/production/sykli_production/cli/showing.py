@@ -8,8 +8,9 @@ import click
 from sykli_core import plain_text
 from sykli_core.cli import print_json, say
 
+from ..documents import Available
 from ..identity import short
-from ..views import Available, View
+from ..views import View
 
 _COLOURS = {
     "satisfied": "green",
