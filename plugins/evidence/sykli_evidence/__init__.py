@@ -22,10 +22,10 @@ def _assess() -> "click.Command":
 
 
 def _inspect_documents() -> list[type]:
-    from .bundle import Manifest
+    from .bundle import Diagnostics, Manifest
     from .inspection import Inspection
 
-    return [Inspection, Manifest]
+    return [Inspection, Manifest, Diagnostics]
 
 
 def _assess_documents() -> list[type]:

@@ -63,6 +63,18 @@ class Manifest(Struct, frozen=True, kw_only=True):
     tool: str
 
 
+class Complaint(Struct, frozen=True):
+    role: str
+    page: int
+    stderr: str
+
+
+class Diagnostics(Struct, frozen=True, tag_field="schema", tag="sykli-collection-diagnostics.v1"):
+    """What gh wrote to standard error. It is no part of the collection's identity."""
+
+    entries: list[Complaint]
+
+
 class Bundle(NamedTuple):
     manifest: Manifest
     identity: str
@@ -70,7 +82,7 @@ class Bundle(NamedTuple):
     objects: Mapping[str, bytes]
 
 
-def publish(bundle: Bundle, diagnostics: object, store: str) -> str:
+def publish(bundle: Bundle, diagnostics: Diagnostics, store: str) -> str:
     """Write the bundle into `store`, whole or not at all, and return its folder."""
     import tempfile
 

@@ -9,7 +9,7 @@ import sykli_core
 from sykli_core import Site, SykliError
 
 from . import gh, github
-from .bundle import PAGE_LIMIT, SCHEMA, Bundle, Interval, Manifest, Response
+from .bundle import PAGE_LIMIT, SCHEMA, Bundle, Complaint, Diagnostics, Interval, Manifest, Response
 from .formats import MALFORMED, digest, format_time, identity
 from .observations import Observations, Transcript, UnusableError, observe, read_candidate
 from .requirements import Requirements
@@ -34,13 +34,8 @@ class Collector:
         self._selectors: dict[str, str] = {}
         self._terminations: dict[str, str] = {}
         self._troubles: dict[str, str] = {}
-        self._entries: list[dict[str, object]] = []
+        self.diagnostics = Diagnostics([])
         self._transcript = Transcript(self._responses, self._objects, self._troubles)
-
-    @property
-    def diagnostics(self) -> object:
-        """What gh wrote to standard error. It is no part of the collection's identity."""
-        return {"schema": "sykli-collection-diagnostics.v1", "entries": self._entries}
 
     def collect(self, requirements: Requirements | None) -> tuple[Bundle, Observations]:
         start, root = time.time(), f"repos/{self._repository}"
@@ -120,7 +115,7 @@ class Collector:
             )
         )
         if answer.stderr:
-            self._entries.append({"role": role, "page": page, "stderr": answer.stderr})
+            self.diagnostics.entries.append(Complaint(role, page, answer.stderr))
         return answer
 
 

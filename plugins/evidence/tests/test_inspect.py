@@ -5,6 +5,7 @@ import json
 import threading
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from sykli_core._bundled.sykli_evidence import gh
@@ -228,3 +229,14 @@ def test_recorded_responses_are_understood(served, in_process, is_fork):
         "approval": "approval-present",
         "fast-workflow": "association-missing" if is_fork else "provider-reported-success",
     }
+
+
+def test_diagnostics_fit_their_schema(served, project):
+    served.answer("runs", {"message": "Bad credentials"}, 401)
+    bundle = project / project.sykli(*INSPECT, "--json").json["bundle"]
+    diagnostics = read(bundle, "diagnostics.json")
+    schema = project.sykli("schema", "sykli-collection-diagnostics.v1").json
+    jsonschema.validate(diagnostics, schema)
+    del diagnostics["entries"][0]["stderr"]
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(diagnostics, schema)
