@@ -219,6 +219,9 @@ class History(RuleBasedStateMachine):
         number=st.integers(0, 4), inside=st.sampled_from(["", "/all", "/stray"]), gone=st.booleans()
     )
     def spoil_output(self, number, inside, gone):
+        # Anything else would be an undeclared file that tasks only look for, which is not covered.
+        if not any(f"out/t{number}" in task.get("outputs", ()) for task in self.graph):
+            return
         place = self.free(f"out/t{number}{inside}")
         if not gone:
             place.write_text("spoilt\n")
