@@ -20,7 +20,7 @@ from typing import Any
 from unittest.mock import patch
 
 from sykli_core import Site
-from sykli_governor import driving, sensor
+from sykli_core._bundled.sykli_governor import driving, sensor
 from sykli_governor.definition import Budget, Loop, Strategy
 from sykli_governor.record import Event
 from sykli_governor.targets import Target

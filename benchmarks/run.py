@@ -15,7 +15,10 @@ HERE = Path(__file__).parent
 #: Stands for a newly made copy of the large repository.
 LARGE = "LARGE"
 PARTS = {
-    **{size: ["race.py", size, "--sykli", SYKLI] for size in ("small", "medium", "large")},
+    **{
+        size: ["race.py", size, "--tools=sykli,turbo", "--sykli", SYKLI]
+        for size in ("small", "medium", "large")
+    },
     **{name: ["commands.py", name] for name in ("startup", "commands", "growth")},
     "shapes": ["shapes.py"],
     "watch": ["watch.py", LARGE, "packages/p0499/src/d0/f0.js"],

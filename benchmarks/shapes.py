@@ -20,7 +20,8 @@ from monorepo import write
 from timing import LIMIT_SECONDS, RUN, go_offline, measure, must, print_header, print_row
 
 RUNS = 3
-SLOW_MS = 20_000
+#: A case that takes either tool longer than this is counted once.
+SLOW_MS = 4_000
 THROUGH_API = """
 import time
 from sykli_core import load, run
@@ -182,10 +183,12 @@ def time_shape(name: str, shape: Shape, scratch: Path) -> None:
             prepare(roots["sykli"])
             through_api = must(measure([sys.executable, "-c", THROUGH_API], roots["sykli"], env))
             times["api"].append(json.loads(through_api.output))
-            if peer.ok and (turn < 2 or peer.ms < SLOW_MS):
+            if peer.ok:
                 prepare(roots["turbo"])
                 peer = measure(turbo, roots["turbo"], env)
                 times["turbo"].append(peer.ms)
+            if turn and max(sample.ms, peer.ms) > SLOW_MS:
+                break
         cli, api = (statistics.median(times[tool][1:]) for tool in ("cli", "api"))
         if peer.ok:
             theirs = statistics.median(times["turbo"][1:])

@@ -14,7 +14,7 @@ import race
 
 SYKLI = str(Path(sys.executable).with_name("sykli"))
 RUN = (SYKLI, "run", "sykli.json", "--json")
-LIMIT_SECONDS = 120
+LIMIT_SECONDS = 90
 
 
 class Sample(NamedTuple):
