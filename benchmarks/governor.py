@@ -21,10 +21,10 @@ from unittest.mock import patch
 
 from sykli_core import Site
 from sykli_core._bundled.sykli_governor import driving, sensor
-from sykli_governor.definition import Budget, Loop, Strategy
-from sykli_governor.record import Event
-from sykli_governor.targets import Target
-from sykli_governor.turns import Caller, take_turn
+from sykli_core._bundled.sykli_governor.definition import Budget, Loop, Strategy
+from sykli_core._bundled.sykli_governor.record import Event
+from sykli_core._bundled.sykli_governor.targets import Target
+from sykli_core._bundled.sykli_governor.turns import Caller, take_turn
 
 SAMPLE = 50
 Times = tuple[float, float]
