@@ -8,7 +8,7 @@ import watchfiles
 from sykli_core import SykliError
 
 #: A batch ends after this much quiet, or at the latest after the second time.
-_QUIET_MS, _BATCH_MS = 10, 300
+_QUIET_MS, _BATCH_MS = 4, 300
 _IDLE_MS = 50
 _NEVER_INPUTS = frozenset((".git", ".sykli"))
 
