@@ -4,7 +4,8 @@
     result = sykli_core.run(project)
     assert sykli_core.verify(project, result.receipt).verified
 
-Two modules below it are public too: `sykli_core.cli` for commands, `sykli_core.testing` for tests.
+Three modules below it are public too: `sykli_core.cli` for commands, `sykli_core.ecosystems` for
+ecosystem plugins and `sykli_core.testing` for tests.
 """
 
 from importlib import import_module
@@ -16,7 +17,8 @@ from .version import __version__ as __version__
 # A test keeps the two in step.
 if TYPE_CHECKING:
     from .contract.graph import Graph as Graph
-    from .contract.model import PROSE as PROSE, Contract as Contract, Task as Task
+    from .contract.model import Contract as Contract, Task as Task
+    from .contract.validation import parse_contract as parse_contract
     from .contract.writing import format_contract as format_contract
     from .documents import (
         canonical_json as canonical_json,
@@ -30,13 +32,6 @@ if TYPE_CHECKING:
         read_bytes as read_bytes,
         read_document as read_document,
         write_atomically as write_atomically,
-    )
-    from .ecosystems import (
-        NETWORK_VARIABLES as NETWORK_VARIABLES,
-        Ecosystem as Ecosystem,
-        Layout as Layout,
-        Proposal as Proposal,
-        Recipe as Recipe,
     )
     from .engine.capture import Log as Log, Stream as Stream
     from .engine.checkout import Checkout as Checkout
@@ -79,7 +74,6 @@ if TYPE_CHECKING:
         RunGuard as RunGuard,
         hookimpl as hookimpl,
     )
-    from .initialising import survey_folder as survey_folder
     from .interfaces import (
         Activity as Activity,
         Auditor as Auditor,
@@ -96,14 +90,6 @@ if TYPE_CHECKING:
         Seal as Seal,
     )
     from .locks import FileLock as FileLock
-    from .mtimes import MtimeGuard as MtimeGuard
-    from .packages import (
-        PackageFiles as PackageFiles,
-        acyclic as acyclic,
-        braced as braced,
-        path_from as path_from,
-        reachable as reachable,
-    )
     from .plugins import Plugins as Plugins
     from .policies import Policy as Policy, PolicyRefusal as PolicyRefusal, Situation as Situation
     from .project import Project as Project, Site as Site, load as load
@@ -117,13 +103,13 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     ".contract.graph": "Graph",
-    ".contract.model": "PROSE Contract Task",
+    ".contract.model": "Contract Task",
+    ".contract.validation": "parse_contract",
     ".contract.writing": "format_contract",
     ".documents": (
         "canonical_json defused parse_duration plain_text pretty_json printable read_bytes "
         "excerpt format_duration read_document write_atomically"
     ),
-    ".ecosystems": "NETWORK_VARIABLES Ecosystem Layout Proposal Recipe",
     ".engine.capture": "Log Stream",
     ".engine.checkout": "Checkout",
     ".engine.edits": "Edits",
@@ -141,13 +127,10 @@ _EXPORTS = {
         "CacheBackend Command ContractReader Detector EntrySeal ExecutorProvider "
         "GovernorPolicy Hasher ReadObserver ReporterProvider RunGuard hookimpl"
     ),
-    ".initialising": "survey_folder",
     ".interfaces": (
         "Activity Auditor Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Seal"
     ),
     ".locks": "FileLock",
-    ".mtimes": "MtimeGuard",
-    ".packages": "PackageFiles acyclic braced path_from reachable",
     ".plugins": "Plugins",
     ".policies": "Policy PolicyRefusal Situation",
     ".project": "Project Site load",

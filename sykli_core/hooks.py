@@ -14,7 +14,7 @@ from msgspec import Struct
 if TYPE_CHECKING:
     import click
 
-    from .ecosystems import Ecosystem
+    from .ecosystems.interface import Ecosystem
     from .interfaces import Cache, Executor, Guard, Hash, Observer, Reporter, Seal
     from .policies import Policy
     from .project import Site

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 import sykli_core
-from sykli_core import cli, hooks, interfaces
+from sykli_core import cli, ecosystems, hooks, interfaces
 from sykli_core.settings import CoreSettings
 from sykli_core.testing import ScratchProject
 
 PAGE = (Path(__file__).parents[1] / "docs/hooks.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ ([^\n]+)\n(.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL))
 INTERFACES = [
-    sykli_core.Ecosystem,
+    ecosystems.Ecosystem,
     *(
         each
         for each in vars(interfaces).values()

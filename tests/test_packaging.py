@@ -126,7 +126,7 @@ def test_a_git_url_does_the_main_job(project, source, install):
 
 
 def test_the_core_with_chosen_plugins_does_the_main_job(project, source, install):
-    chosen = ["blake3", "cache", "python", "shell"]
+    chosen = ["blake3", "cache", "init", "python", "shell"]
     sykli = install(source / "sykli_core", *(source / "plugins" / name for name in chosen))
     does_the_main_job(project, sykli)
     assert [line.split()[0] for line in sykli("plugins").splitlines() if line[0] != " "] == chosen

@@ -25,6 +25,7 @@ UNNEEDED = [
     "watchfiles",
     "yaml",
     "sykli_core.contract.validation",
+    "sykli_core.ecosystems",
     "sykli_core.engine.executing",
     "sykli_core.engine.reasons",
     "sykli_core.engine.restoring",

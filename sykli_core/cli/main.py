@@ -15,7 +15,6 @@ from . import CANNOT_EVALUATE, fail
 
 INTERRUPTED = 130
 _CORE_COMMANDS = {
-    "init": "Write a contract for the project in this folder.",
     "lock": "Pin the contract, so that a change must be reviewed.",
     "log": "Show the output of a task's last run or hit.",
     "plan": "Show what a run would do, and why.",

@@ -1,6 +1,6 @@
 """The dependency graph of a contract's tasks."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from ..errors import SykliError, suggest
@@ -12,6 +12,11 @@ class Graph:
 
     def __init__(self, tasks: Sequence[Task]):
         self.tasks = {task.name: task for task in tasks}
+
+    @cached_property
+    def dependencies(self) -> dict[str, Sequence[str]]:
+        """The tasks directly before each task."""
+        return {name: task.after for name, task in self.tasks.items()}
 
     @cached_property
     def dependants(self) -> dict[str, list[str]]:
@@ -40,9 +45,7 @@ class Graph:
             return []
         import networkx
 
-        edges = networkx.find_cycle(
-            networkx.DiGraph({name: task.after for name, task in self.tasks.items()})
-        )
+        edges = networkx.find_cycle(networkx.DiGraph(self.dependencies))
         return [*(edge[0] for edge in edges), edges[0][0]]
 
     def named(self, patterns: Iterable[str]) -> list[str]:
@@ -61,18 +64,19 @@ class Graph:
 
     def upstream(self, names: Iterable[str]) -> set[str]:
         """`names` and everything that they need."""
-        return _reach(names, lambda name: self.tasks[name].after)
+        return reachable(self.dependencies, names)
 
     def downstream(self, names: Iterable[str]) -> set[str]:
         """`names` and everything that needs them."""
-        return _reach(names, self.dependants.__getitem__)
+        return reachable(self.dependants, names)
 
 
-def _reach(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+def reachable(edges: Mapping[str, Iterable[str]], start: Iterable[str]) -> set[str]:
+    """`start`, and every name that `edges` lead to from there, however indirectly."""
     reached = set(start)
     pending = list(reached)
     while pending:
-        new = set(neighbours(pending.pop())) - reached
+        new = set(edges.get(pending.pop(), ())) - reached
         reached |= new
         pending += new
     return reached

@@ -4,7 +4,8 @@ import posixpath
 import shlex
 from collections.abc import Iterator
 
-from sykli_core import Ecosystem, Layout, Patterns, Proposal, Task
+from sykli_core import Patterns, Task
+from sykli_core.ecosystems import Ecosystem, Layout, Proposal
 
 from .reactor import Module, needs, read_reactor
 

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
-from sykli_core import Layout, SykliError, read_bytes
+from sykli_core import SykliError, read_bytes
+from sykli_core.ecosystems import Layout
 
 
 class Module(Struct):

@@ -2,7 +2,8 @@
 
 import posixpath
 
-from sykli_core import Ecosystem, Proposal, Task
+from sykli_core import Task
+from sykli_core.ecosystems import Ecosystem, Proposal
 
 from . import MARKERS
 

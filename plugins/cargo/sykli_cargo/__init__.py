@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from sykli_core import ContractReader, Detector, RunGuard, hookimpl
 
 if TYPE_CHECKING:
-    from sykli_core import Ecosystem, Guard
+    from sykli_core import Guard
+    from sykli_core.ecosystems import Ecosystem
 
 
 def _ecosystem() -> "Ecosystem":

@@ -6,20 +6,16 @@ from graphlib import TopologicalSorter
 
 from msgspec.structs import replace
 
-from sykli_core import (
+from sykli_core import Patterns, Task, abridge, is_within, join
+from sykli_core.ecosystems import (
     NETWORK_VARIABLES,
     Ecosystem,
     Layout,
     PackageFiles,
-    Patterns,
     Proposal,
     Recipe,
-    Task,
-    abridge,
     acyclic,
     braced,
-    is_within,
-    join,
     path_from,
 )
 

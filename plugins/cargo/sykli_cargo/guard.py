@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from sykli_core import MtimeGuard, Refusal, SykliError, Task, counted, join
+from sykli_core import Refusal, SykliError, Task, counted, join
+from sykli_core.ecosystems import MtimeGuard
 
 from .coverage import must_be_declared
 

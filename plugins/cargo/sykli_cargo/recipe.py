@@ -7,7 +7,8 @@ import subprocess
 import msgspec
 from msgspec import Struct
 
-from sykli_core import Layout, Recipe, SykliError, plain_text
+from sykli_core import SykliError, plain_text
+from sykli_core.ecosystems import Layout, Recipe
 
 _INHERITED = ("CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN")
 _TARGET_FOLDER = '"$SYKLI_OUTPUT/target"'

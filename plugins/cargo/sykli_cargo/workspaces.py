@@ -8,7 +8,8 @@ import tomlkit
 from msgspec import Struct
 from tomlkit.exceptions import TOMLKitError
 
-from sykli_core import Layout, SykliError, is_within, join, reachable
+from sykli_core import SykliError, is_within, join
+from sykli_core.ecosystems import Layout, reachable
 
 
 class _Source(Struct):

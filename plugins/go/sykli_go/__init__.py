@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sykli_core import Detector, hookimpl
 
 if TYPE_CHECKING:
-    from sykli_core import Ecosystem
+    from sykli_core.ecosystems import Ecosystem
 
 
 def _ecosystem() -> "Ecosystem":

@@ -7,19 +7,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sykli_core import (
+from sykli_core import Task, abridge, enclosing, join
+from sykli_core.ecosystems import (
     NETWORK_VARIABLES,
     Ecosystem,
     Layout,
     PackageFiles,
     Proposal,
     Recipe,
-    Task,
-    abridge,
     acyclic,
     braced,
-    enclosing,
-    join,
     path_from,
     reachable,
 )

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from sykli_core import Layout, SykliError, enclosing, join
+from sykli_core import SykliError, enclosing, join
+from sykli_core.ecosystems import Layout
 
 _WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|`([^`]*)`|(//.*)|([()]|[^\s()]+)')
 _EMBED = re.compile(r"(?m)^[ \t]*//go:embed[ \t](.*)")

@@ -10,7 +10,8 @@ from pathlib import PurePosixPath
 import msgspec
 from msgspec import Struct
 
-from sykli_core import Layout, Recipe, SykliError, plain_text
+from sykli_core import SykliError, plain_text
+from sykli_core.ecosystems import Layout, Recipe
 
 _PACKAGE_FIELDS = "ImportPath,Name,Dir,Module,DepOnly,ForTest,GoFiles,EmbedFiles"
 

@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from sykli_core import Ecosystem, Layout, Proposal, Task, abridge
+from sykli_core import Task, abridge
+from sykli_core.ecosystems import Ecosystem, Layout, Proposal
 
 from . import MAKEFILES
 from .makefile import Makefile, Rule

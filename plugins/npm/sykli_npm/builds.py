@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
-from sykli_core import Layout, PackageFiles, acyclic, is_within, join, path_from, reachable
+from sykli_core import is_within, join
+from sykli_core.ecosystems import Layout, PackageFiles, acyclic, path_from, reachable
 
 from .outputs import build_records, has_incremental_settings, outputs_of
 from .workspaces import SCRIPTS, SOURCES, Workspace

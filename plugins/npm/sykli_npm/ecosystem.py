@@ -6,18 +6,15 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from sykli_core import (
+from sykli_core import Patterns, Task, abridge, join
+from sykli_core.ecosystems import (
     NETWORK_VARIABLES,
     PROSE,
     Ecosystem,
     Layout,
     PackageFiles,
-    Patterns,
     Proposal,
-    Task,
-    abridge,
     braced,
-    join,
     path_from,
     reachable,
 )

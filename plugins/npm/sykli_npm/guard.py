@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from sykli_core import MtimeGuard, Task
+from sykli_core import Task
+from sykli_core.ecosystems import MtimeGuard
 
 if TYPE_CHECKING:
     from sykli_core import Checkout

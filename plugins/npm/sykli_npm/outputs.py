@@ -5,7 +5,8 @@ A run deletes outputs first, so a folder is named only on good evidence that the
 
 import re
 
-from sykli_core import Layout, join
+from sykli_core import join
+from sykli_core.ecosystems import Layout
 
 from .workspaces import Package
 

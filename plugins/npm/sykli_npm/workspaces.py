@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from sykli_core import Layout, Patterns, SykliError, is_within, join, reachable, read_bytes
+from sykli_core import Patterns, SykliError, is_within, join, read_bytes
+from sykli_core.ecosystems import Layout, reachable
 
 SCRIPTS = ("lint", "test", "build")
 SOURCES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".vue", ".json")

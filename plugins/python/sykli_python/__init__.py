@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from sykli_core import Detector, RunGuard, hookimpl
 
 if TYPE_CHECKING:
-    from sykli_core import Ecosystem, Guard
+    from sykli_core import Guard
+    from sykli_core.ecosystems import Ecosystem
 
 MARKERS = (
     "pyproject.toml",

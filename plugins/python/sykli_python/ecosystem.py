@@ -4,7 +4,8 @@ import posixpath
 import shutil
 from collections.abc import Iterator
 
-from sykli_core import Ecosystem, Layout, Proposal, Task, abridge
+from sykli_core import Task, abridge
+from sykli_core.ecosystems import Ecosystem, Layout, Proposal
 
 from . import SCRATCH
 from .checks import Check, checks_of

@@ -3,7 +3,8 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 
-from sykli_core import Layout, Patterns
+from sykli_core import Patterns
+from sykli_core.ecosystems import Layout
 
 from . import MARKERS
 from .package import Package

@@ -7,17 +7,9 @@ import sys
 import click
 import msgspec
 
-from sykli_core import (
-    Detector,
-    Recipe,
-    Site,
-    SykliError,
-    pretty_json,
-    printable,
-    survey_folder,
-    write_atomically,
-)
+from sykli_core import Detector, Site, SykliError, pretty_json, printable, write_atomically
 from sykli_core.cli import current_site, print_json, say
+from sykli_core.ecosystems import Layout, Recipe
 
 from ..context import architecture
 from ..contract import (
@@ -77,7 +69,7 @@ def init(
 
 def _find_recipe(site: Site, package: str | None, binary: str | None) -> tuple[str, Recipe]:
     """Ecosystems whose markers are in this very folder are asked first."""
-    layout = survey_folder(site)
+    layout = Layout.of(site)
     detectors = sorted(
         site.plugins.all(Detector),
         key=lambda each: (set(each.markers).isdisjoint(layout.files), each.order, each.name),

@@ -6,15 +6,21 @@ from collections.abc import Sequence
 
 import click
 
-from ..contract.model import Contract
-from ..contract.validation import parse_contract
-from ..contract.writing import format_contract
-from ..documents import read_bytes, write_atomically
-from ..errors import SykliError, abridge, counted
-from ..initialising import draft_contract, prepare_folder
-from ..project import Site
-from ..updating import last_draft, remember_draft, update_contract
-from . import current_site, fail, load_project, say
+from sykli_core import (
+    Contract,
+    Site,
+    SykliError,
+    abridge,
+    counted,
+    format_contract,
+    parse_contract,
+    read_bytes,
+    write_atomically,
+)
+from sykli_core.cli import current_site, fail, load_project, say
+
+from .drafting import draft_contract
+from .updating import last_draft, remember_draft, update_contract
 
 
 @click.command()
@@ -22,7 +28,7 @@ from . import current_site, fail, load_project, say
 @click.option("--update", is_flag=True, help="Add what is new to a contract, keeping your edits.")
 @click.option("--force", is_flag=True, help="Replace a contract that is already there.")
 @click.option("--no-lock", is_flag=True, help="Do not pin the contract in sykli.lock.")
-def command(path: str, update: bool, force: bool, no_lock: bool) -> None:
+def init(path: str, update: bool, force: bool, no_lock: bool) -> None:
     """Write a contract for the project in this folder, pin it, and have git ignore .sykli/.
 
     Exits 0; 1 if nothing was found or written; 2 if PATH exists, printing what it would hold.
@@ -47,7 +53,7 @@ def command(path: str, update: bool, force: bool, no_lock: bool) -> None:
             sys.stdout.buffer.write(format_contract(draft.contract))
             hint = "--update adds what is new to it; --force replaces it"
             fail(SykliError("contract-exists", f"{path} already exists", hint), as_json=False)
-        prepare_folder(site)
+        _prepare_folder(site)
         remember_draft(site, path, draft.contract)
         if not no_lock:
             say(f"locked: {os.path.relpath(load_project(path, check_lock=False).lock())}")
@@ -82,3 +88,18 @@ def _write(path: str, contract: Contract) -> None:
         hint = "`sykli init OTHER.json` writes the proposed tasks to copy from"
         raise SykliError(error.code, message, hint, error.details) from None
     write_atomically(path, text)
+
+
+def _prepare_folder(site: Site) -> None:
+    """Make `.sykli/` here and list it in `.gitignore`, keeping that file's line endings."""
+    name = os.path.basename(site.state_folder)
+    os.makedirs(os.path.join(site.base, name), exist_ok=True)
+    site.make_state_folder()
+    with open(os.path.join(site.base, ".gitignore"), "a+b") as file:
+        file.seek(0)
+        text = file.read()
+        lines = text.decode("utf-8-sig", errors="replace").splitlines()
+        if name not in (line.strip().strip("/") for line in lines):
+            newline = b"\r\n" if b"\r\n" in text else b"\n"
+            separator = newline if text and not text.endswith(b"\n") else b""
+            file.write(b"%s%s/%s" % (separator, name.encode(), newline))

@@ -1,19 +1,12 @@
-"""Drafts a contract from what the ecosystem plugins find, and sets a folder up to use it."""
+"""Drafts a contract from what the ecosystem plugins find."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .contract.model import SCHEMA, Contract, Task
-from .ecosystems import Layout, Proposal
-from .errors import SykliError
-from .files.paths import STATE_FOLDER, is_within, join
-from .files.patterns import alternatives, fixed_prefix
-from .hooks import Detector
-from .packages import path_from, reachable
-from .project import Site
+from sykli_core import Contract, Detector, Site, SykliError, Task, is_within, join
+from sykli_core.ecosystems import Layout, Proposal, alternatives, fixed_prefix, path_from, reachable
 
 #: Where sykli's source keeps the plugin for a manifest, so that `init` can name a missing one.
 _PLUGIN_FOR = {
@@ -31,19 +24,8 @@ class Draft(Struct, frozen=True):
     notes: Sequence[str]
 
 
-def survey_folder(site: Site) -> Layout:
-    """The files below the site's folder that git does not ignore."""
-    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    paths = set(site.git.paths("-C", site.base, *listing))
-    present = (path for path in paths if os.path.lexists(os.path.join(site.base, path)))
-    return Layout(
-        site.base,
-        tuple(sorted(path for path in present if not path.startswith(f"{STATE_FOLDER}/"))),
-    )
-
-
 def draft_contract(site: Site) -> Draft:
-    layout = survey_folder(site)
+    layout = Layout.of(site)
     proposals: dict[str, Proposal] = {}
     for detector in sorted(site.plugins.all(Detector), key=lambda each: each.order):
         if layout.named(*detector.markers):
@@ -66,7 +48,7 @@ def draft_contract(site: Site) -> Draft:
     ]
     if len(proposals) > 1:
         tasks = list(_after_their_makers(tasks))
-    return Draft(Contract(schema=SCHEMA, tasks=tuple(tasks)), notes + missing)
+    return Draft(Contract(schema="sykli-contract.v1", tasks=tuple(tasks)), notes + missing)
 
 
 def _missing_plugins(site: Site, layout: Layout) -> Iterator[str]:
@@ -125,17 +107,3 @@ def _after_their_makers(tasks: Sequence[Task]) -> Iterator[Task]:
             ):
                 after[task.name].append(maker)
         yield replace(task, after=tuple(after[task.name]))
-
-
-def prepare_folder(site: Site) -> None:
-    """Make `.sykli/` here and list it in `.gitignore`, keeping that file's line endings."""
-    os.makedirs(os.path.join(site.base, STATE_FOLDER), exist_ok=True)
-    site.make_state_folder()
-    with open(os.path.join(site.base, ".gitignore"), "a+b") as file:
-        file.seek(0)
-        text = file.read()
-        lines = text.decode("utf-8-sig", errors="replace").splitlines()
-        if STATE_FOLDER not in (line.strip().strip("/") for line in lines):
-            newline = b"\r\n" if b"\r\n" in text else b"\n"
-            separator = newline if text and not text.endswith(b"\n") else b""
-            file.write(b"%s%s/%s" % (separator, STATE_FOLDER.encode(), newline))

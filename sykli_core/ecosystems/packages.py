@@ -10,10 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from .contract.model import PROSE
-from .ecosystems import Layout
-from .files.paths import ancestors, enclosing, is_within, join, split
-from .files.patterns import Patterns
+from ..contract.graph import reachable
+from ..contract.model import PROSE
+from ..files.paths import ancestors, enclosing, is_within, join, split
+from ..files.patterns import Patterns
+from .interface import Layout
 
 #: Prose in a folder with one of these names is there for a program to read.
 _DATA_FOLDER = re.compile(
@@ -27,16 +28,6 @@ _MENTION = re.compile(
 #: An example is run from its own folder.
 _EXAMPLE = re.compile(r"(?:^|/)examples/[^/]+/")
 _COMMENT = re.compile(r"(?m)^[ \t]*(?://|\* ).*")
-
-
-def reachable(needs: Mapping[str, Iterable[str]], start: Iterable[str]) -> set[str]:
-    """`start`, and all that it needs, however indirectly."""
-    found, pending = set(), list(start)
-    while pending:
-        if (each := pending.pop()) not in found:
-            found.add(each)
-            pending.extend(needs.get(each, ()))
-    return found
 
 
 def acyclic(*layers: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:

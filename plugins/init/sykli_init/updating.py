@@ -14,13 +14,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .contract.model import Contract, Task
-from .contract.validation import parse_contract
-from .contract.writing import format_contract
-from .documents import read_bytes, write_atomically
-from .errors import SykliError, abridge
-from .files.patterns import alternatives
-from .project import Site
+from sykli_core import (
+    Contract,
+    Site,
+    SykliError,
+    Task,
+    abridge,
+    format_contract,
+    parse_contract,
+    read_bytes,
+    write_atomically,
+)
+from sykli_core.ecosystems import alternatives
 
 _LISTS = ("after", "inputs", "outputs", "tools", "inherit", "pass_env", "exclusive")
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from .contract.model import Task
-from .documents import read_bytes
-from .files.paths import split
+from ..contract.model import Task
+from ..documents import read_bytes
+from ..files.paths import STATE_FOLDER, split
+from ..project import Site
 
 #: For `pass_env`: what a tool needs to fetch dependencies through a proxy or over SSH.
 NETWORK_VARIABLES = ("*PROXY", "*_proxy", "SSL_CERT_*", "GIT_SSL_*", "SSH_AUTH_SOCK")
@@ -38,6 +39,18 @@ class Layout(Struct, frozen=True):
     files: tuple[str, ...]
     #: What the ecosystems of a lower `order` have proposed.
     proposed: tuple[Task, ...] = ()
+
+    @classmethod
+    def of(cls, site: Site) -> "Layout":
+        """The layout of the site's folder, as it is now."""
+        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        files = (
+            path
+            for path in set(site.git.paths("-C", site.base, *listing))
+            if os.path.lexists(os.path.join(site.base, path))
+            and not path.startswith(f"{STATE_FOLDER}/")
+        )
+        return cls(site.base, tuple(sorted(files)))
 
     def named(self, *names: str) -> list[str]:
         """The files whose last component is one of `names`."""

@@ -10,13 +10,13 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from .contract.model import Task
-from .errors import SykliError
-from .files.paths import ancestors, is_within, relative
-from .interfaces import Guard
+from ..contract.model import Task
+from ..errors import SykliError
+from ..files.paths import ancestors, is_within, relative
+from ..interfaces import Guard
 
 if TYPE_CHECKING:
-    from .engine.checkout import Checkout
+    from ..engine.checkout import Checkout
 
 #: An editor that saves by renaming leaves a file's two times this far apart at most.
 _SAVING_NS = 20_000_000
