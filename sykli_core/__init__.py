@@ -65,13 +65,13 @@ if TYPE_CHECKING:
         Command as Command,
         ContractReader as ContractReader,
         Detector as Detector,
-        EntrySeal as EntrySeal,
         ExecutorProvider as ExecutorProvider,
         GovernorPolicy as GovernorPolicy,
         Hasher as Hasher,
         ReadObserver as ReadObserver,
         ReporterProvider as ReporterProvider,
         RunGuard as RunGuard,
+        SignerProvider as SignerProvider,
         hookimpl as hookimpl,
     )
     from .interfaces import (
@@ -87,7 +87,7 @@ if TYPE_CHECKING:
         Observer as Observer,
         Refusal as Refusal,
         Reporter as Reporter,
-        Seal as Seal,
+        Signer as Signer,
     )
     from .locks import FileLock as FileLock
     from .plugins import Plugins as Plugins
@@ -124,11 +124,11 @@ _EXPORTS = {
     ".files.patterns": "Patterns",
     ".hashing": "Digests",
     ".hooks": (
-        "CacheBackend Command ContractReader Detector EntrySeal ExecutorProvider "
-        "GovernorPolicy Hasher ReadObserver ReporterProvider RunGuard hookimpl"
+        "CacheBackend Command ContractReader Detector ExecutorProvider "
+        "GovernorPolicy Hasher ReadObserver ReporterProvider RunGuard SignerProvider hookimpl"
     ),
     ".interfaces": (
-        "Activity Auditor Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Seal"
+        "Activity Auditor Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Signer"
     ),
     ".locks": "FileLock",
     ".plugins": "Plugins",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import click
 
     from .ecosystems.interface import Ecosystem
-    from .interfaces import Cache, Executor, Guard, Hash, Observer, Reporter, Seal
+    from .interfaces import Cache, Executor, Guard, Hash, Observer, Reporter, Signer
     from .policies import Policy
     from .project import Site
 
@@ -56,10 +56,10 @@ class CacheBackend(Record, frozen=True):
     order: int = 100
 
 
-class EntrySeal(Record, frozen=True):
+class SignerProvider(Record, frozen=True):
     """A way to sign the entries of shared caches, and to check their signatures."""
 
-    open: Callable[["Site"], "Seal"]
+    open: Callable[["Site"], "Signer"]
 
 
 class ReporterProvider(Record, frozen=True):
@@ -128,8 +128,8 @@ def sykli_cache_backends() -> Iterable[CacheBackend]:
 
 
 @hookspec
-def sykli_entry_seals() -> Iterable[EntrySeal]:
-    """Seals; with `trusted_keys` or `signing_key` set, a shared cache needs exactly one."""
+def sykli_signers() -> Iterable[SignerProvider]:
+    """Signers; with `trusted_keys` or `signing_key` set, a shared cache needs exactly one."""
     return ()
 
 
@@ -174,7 +174,7 @@ HOOK_OF: dict[type[Record], str] = {
     Hasher: "sykli_hashers",
     ExecutorProvider: "sykli_executors",
     CacheBackend: "sykli_cache_backends",
-    EntrySeal: "sykli_entry_seals",
+    SignerProvider: "sykli_signers",
     ReporterProvider: "sykli_reporters",
     GovernorPolicy: "sykli_governor_policies",
     ContractReader: "sykli_contract_readers",

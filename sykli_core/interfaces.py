@@ -109,24 +109,18 @@ class Cache:
     def prefetch(self, keys: Sequence[str]) -> None:
         """Learn that these keys will be asked for next."""
 
-    def used(self, key: str) -> None:
-        """Learn that an entry was a hit."""
-
-    def saved(self, seconds: float) -> None:
-        """Learn how much work a hit from a shared cache has spared, to weigh against waiting."""
+    def used(self, key: str, seconds: float) -> None:
+        """Learn that an entry was a hit, and spared a task that takes so many seconds."""
 
     def close(self) -> None:
         """Finish any work in hand. An `OSError` or `SykliError` becomes a warning."""
 
 
-class Seal:
-    """Signs and checks shared entries, with the keys that the settings name."""
-
-    #: Bytes that change whenever the set of trusted keys does.
-    trusted: bytes
+class Signer:
+    """Signs and checks the entries of shared caches, with the keys that the settings name."""
 
     def sign(self, header: bytes) -> bytes:
-        """A signature of under 64 KiB. Raise `SykliError` if there is no key to sign with."""
+        """The signature of an entry. Raise `SykliError` if there is no key to sign with."""
         raise NotImplementedError
 
     def accepts(self, header: bytes, signature: bytes) -> bool:

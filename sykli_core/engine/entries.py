@@ -41,6 +41,12 @@ class Result(msgspec.Struct, frozen=True, gc=False):
     log_digest: str
     #: A packed listing of the files other than outputs that it wrote, if tasks come after it.
     left: bytes = b""
+    #: None if this machine made it. A shared entry and its copies have bytes, empty if unsigned.
+    signature: bytes | None = None
+
+    def signed_part(self) -> bytes:
+        """What a signature covers: the key, and the digest of every other byte of the entry."""
+        return msgspec.msgpack.encode(msgspec.structs.replace(self, signature=None))
 
 
 _decode = msgspec.msgpack.Decoder(Result).decode

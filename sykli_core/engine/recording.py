@@ -15,7 +15,7 @@ from ..files.paths import quote_path
 from ..receipt import Reason, TaskRecord, file_name
 from .checkout import Checkout
 from .decisions import REWRITTEN, Decision, known_reads, last_fingerprint
-from .entries import Result, pack_listing, unpack_listing, write_entry
+from .entries import Result, pack_listing, unpack_listing
 from .history import History
 from .outputs import Listing, output_digests
 from .store import Stored
@@ -157,9 +157,7 @@ class Recorder:
                 contents.own_reads.append(path)
                 yield file
 
-        stored = self._checkout.store.put(
-            result, lambda: write_entry(result, log, opening(), self._digests), opening
-        )
+        stored = self._checkout.store.put(result, log, opening)
         if stored:
             self._checkout.refuted.discard(decision.key)
             self.stored.append(decision)

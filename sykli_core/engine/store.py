@@ -3,17 +3,17 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from typing import BinaryIO, NamedTuple
+
+from msgspec.structs import replace
 
 from ..documents import MEBIBYTE
 from ..errors import SykliError
 from ..files.contents import LINK
-from ..hooks import CacheBackend
-from ..interfaces import Cache
+from ..hooks import CacheBackend, SignerProvider
+from ..interfaces import Cache, Signer
 from ..project import Site
-from .entries import Damage, Result, copy_checked, read_result, unpack_listing
-from .seals import Seals
+from .entries import Damage, Result, copy_checked, read_result, unpack_listing, write_entry
 
 
 class Stored(NamedTuple):
@@ -30,7 +30,9 @@ class Store:
         self._names = {cache: name for cache, name in opened if cache is not None}
         self._troubled: set[Cache] = set()
         self.is_shared = any(cache.shared for cache in self._names)
-        self._seals = Seals(site, is_shared=self.is_shared)
+        settings = site.settings.core
+        self._needs_signatures = bool(settings.trusted_keys or settings.signing_key)
+        self._signer = _open_signer(site) if self._needs_signatures and self.is_shared else None
 
     def prefetch(self, keys: Sequence[str]) -> None:
         """Tell each later cache of the keys that the earlier ones lack."""
@@ -73,24 +75,16 @@ class Store:
         for cache in self._names:
             try:
                 if cache is stored.cache:
-                    if cache.shared:
-                        cache.saved(stored.result.duration_ms / 1000)
-                    return cache.used(key)
+                    return cache.used(key, stored.result.duration_ms / 1000)
                 if cache.writable and not cache.shared:
                     with self.reading(stored) as stream:
                         stream.seek(0)
-                        mark = [self._seals.mark_of_copy()] * stored.cache.shared
-                        cache.put(key, chain(iter(lambda: stream.read(MEBIBYTE), b""), mark))
+                        cache.put(key, iter(lambda: stream.read(MEBIBYTE), b""))
             except (OSError, SykliError, Damage) as error:
                 self._complain(cache, error)
         return None
 
-    def put(
-        self,
-        result: Result,
-        content: Callable[[], Iterable[bytes]],
-        files: Callable[[], Iterable[str]],
-    ) -> bool:
+    def put(self, result: Result, log: bytes, files: Callable[[], Iterable[str]]) -> bool:
         """Store an entry wherever it may go, and say whether any cache took it."""
         stored = False
         for cache in self._names:
@@ -99,8 +93,8 @@ class Store:
                     cache.shared and self._mentions_checkout(result, files())
                 ):
                     continue
-                signature = [self._seals.signature(result)] if cache.shared else []
-                cache.put(result.key, chain(content(), signature))
+                header = self._signed(result) if cache.shared else result
+                cache.put(result.key, write_entry(header, log, files(), self._site.digests))
                 stored = True
         return stored
 
@@ -121,15 +115,24 @@ class Store:
                 return None
             with stream:
                 result = read_result(stream, key, self._site.digests)
-                if self._seals.accepts(stream, result, shared=cache.shared):
-                    return Stored(cache, result)
-                return Damage("entry_untrusted")
+            if cache.shared and result.signature is None:
+                return Damage("entry_invalid")  # A copy of it would pass for this machine's own.
+            return Stored(cache, result) if self._trusts(result) else Damage("entry_untrusted")
         except Damage as damage:
             return damage
         except (OSError, SykliError) as error:
             self._complain(cache, error)
             # A store that is out of reach says nothing about this entry.
             return None if cache.shared else Damage("entry_unreadable")
+
+    def _signed(self, result: Result) -> Result:
+        signature = self._signer.sign(result.signed_part()) if self._signer else b""
+        return replace(result, signature=signature)
+
+    def _trusts(self, result: Result) -> bool:
+        if result.signature is None or not self._needs_signatures:
+            return True
+        return bool(self._signer and self._signer.accepts(result.signed_part(), result.signature))
 
     def _mentions_checkout(self, result: Result, files: Iterable[str]) -> bool:
         contents = unpack_listing(result.outputs).values()
@@ -158,3 +161,15 @@ class Store:
             self._warn(
                 f"the {self._names[cache]} cache is not working, so tasks may run again: {error}"
             )
+
+
+def _open_signer(site: Site) -> Signer:
+    offered = site.plugins.all(SignerProvider)
+    if not offered:
+        message = "the settings name keys for the shared cache, but no plugin checks signatures"
+        hint = "install sykli-sign and leave it enabled, or set SYKLI_CACHES=local"
+        raise SykliError("missing-plugin", message, hint)
+    if len(offered) > 1:
+        message = f"'{offered[0].name}' and '{offered[1].name}' both offer to check signatures"
+        raise SykliError("ambiguous-plugin", message, "name one of their plugins in SYKLI_DISABLE")
+    return site.plugins.call(offered[0], offered[0].open, site)

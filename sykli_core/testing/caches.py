@@ -58,7 +58,7 @@ class CacheConformance:
             cache.put(KEY, [b"entry"])
             cache.prefetch([OTHER_KEY])
             assert cache.get(OTHER_KEY) is None
-            cache.used(OTHER_KEY)
+            cache.used(OTHER_KEY, 1)
             cache.discard(OTHER_KEY)
             assert (content_of(cache, KEY), cache.get(OTHER_KEY)) == (b"entry", None)
 
@@ -70,7 +70,7 @@ class CacheConformance:
             assert content_of(cache, KEY) == data
         with opened() as cache:
             assert content_of(cache, KEY) == data
-            cache.used(KEY)
+            cache.used(KEY, 1)
             assert content_of(cache, KEY) == data
 
     def test_streams_can_seek_and_do_not_disturb_each_other(self, opened: Opener) -> None:

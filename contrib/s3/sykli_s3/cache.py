@@ -54,11 +54,9 @@ class SharedCache(Cache):
         held = download.result()
         return None if held is None else open_held(held)
 
-    def saved(self, seconds: float) -> None:
+    def used(self, key: str, seconds: float) -> None:
         self._reading.earn(max(seconds, 0))
-
-    def used(self, key: str) -> None:
-        self._forget(key)  # The local cache has it now.
+        self._forget(key)  # The local store has a copy now.
 
     def put(self, key: str, content: Iterable[bytes]) -> None:
         if self._write_trouble:

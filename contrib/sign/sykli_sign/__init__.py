@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from sykli_core import Command, EntrySeal, Seal, Site, hookimpl
+from sykli_core import Command, Signer, SignerProvider, Site, hookimpl
 
 if TYPE_CHECKING:
     import click
 
 
-def _open(site: Site) -> Seal:
-    from .seal import KeySeal
+def _open(site: Site) -> Signer:
+    from .entries import EntrySigner
 
-    return KeySeal(site)
+    return EntrySigner(site)
 
 
 def _command(name: str) -> Callable[[], "click.Command"]:
@@ -25,8 +25,8 @@ def _command(name: str) -> Callable[[], "click.Command"]:
 
 
 @hookimpl
-def sykli_entry_seals() -> Iterator[EntrySeal]:
-    yield EntrySeal("ed25519", _open)
+def sykli_signers() -> Iterator[SignerProvider]:
+    yield SignerProvider("ed25519", _open)
 
 
 @hookimpl

@@ -20,7 +20,7 @@ from sykli_core.cli import (
 )
 
 from .envelopes import read_envelope, receipt_in, sign_receipt, signer_of
-from .keys import configured_signer, read_signer, read_trusted, write_new_key
+from .keys import configured_private_key, read_private_key, read_public_keys, write_new_key
 
 
 @click.command()
@@ -41,11 +41,11 @@ def keygen(file: str) -> None:
 @click.option("--key", metavar="FILE", help="The private key. Default: the `signing_key` setting.")
 def sign(receipt: str, key: str | None) -> None:
     """Print RECEIPT as a signed in-toto statement in a DSSE envelope."""
-    signer = read_signer(key, os.curdir) if key else configured_signer(current_site())
-    if signer is None:
+    private = read_private_key(key, os.curdir) if key else configured_private_key(current_site())
+    if private is None:
         hint = "give --key FILE or set SYKLI_SIGNING_KEY; `sykli keygen` makes a key"
         raise SykliError("no-key", "there is no key to sign with", hint)
-    print_json(sign_receipt(read_receipt(receipt), signer))
+    print_json(sign_receipt(read_receipt(receipt), private))
 
 
 @click.command()
@@ -61,10 +61,10 @@ def verify_signed(
 
     A receipt that is unsigned, altered or signed by another key exits 2.
     """
-    keys, envelope = read_trusted(trust), read_envelope(receipt)
-    if key := signer_of(envelope, keys):
+    keys, envelope = read_public_keys(trust), read_envelope(receipt)
+    if signer := signer_of(envelope, keys):
         found = verify(load_project(contract, check_lock=False), receipt_in(envelope), tasks)
-        signed = Check("signature", True, key.keyid, key.keyid)
+        signed = Check("signature", True, signer, signer)
         exit_with_verdict(replace(found, checks=[signed, *found.checks]), as_json=as_json)
     actual, hint = "none", "sign it with `sykli sign`"
     if envelope.signatures:

@@ -5,12 +5,15 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from msgspec import Meta, Struct, field
 from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import UnverifiedSignatureError
-from securesystemslib.signer import Key, Signature, Signer
+from securesystemslib.signer import CryptoSigner, Signature, SSlibKey
 
 from sykli_core import Receipt, SykliError, read_document
+
+from .keys import fingerprint
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 _MOST_SIGNATURES = 16
@@ -40,13 +43,13 @@ class WrittenEnvelope(Struct, rename="camel"):
     signatures: Annotated[list[WrittenSignature], Meta(max_length=_MOST_SIGNATURES)] = []
 
 
-def sign_receipt(receipt: Receipt, signer: Signer) -> dict[str, Any]:
+def sign_receipt(receipt: Receipt, key: Ed25519PrivateKey) -> dict[str, Any]:
     tree = Resource({"gitTree": receipt.subject.tree_oid}, "work tree")
     statement = Statement(
         "https://in-toto.io/Statement/v1", [tree], "urn:sykli:receipt:v1", receipt
     )
     envelope = Envelope(msgspec.json.encode(statement), PAYLOAD_TYPE, {})
-    envelope.sign(signer)
+    envelope.sign(CryptoSigner(key, _named(key.public_key())))
     return envelope.to_dict()
 
 
@@ -63,14 +66,14 @@ def read_envelope(path: str) -> Envelope:
         raise SykliError("invalid-receipt", message, hint) from None
 
 
-def signer_of(envelope: Envelope, keys: Iterable[Key]) -> Key | None:
-    """One of `keys` that has signed exactly this envelope."""
+def signer_of(envelope: Envelope, keys: Iterable[Ed25519PublicKey]) -> str | None:
+    """The fingerprint of the first of `keys` that has signed exactly this envelope."""
     signed = envelope.pae()
-    for key in keys:
+    for key in map(_named, keys):
         for signature in envelope.signatures.values():
             with suppress(UnverifiedSignatureError):
                 key.verify_signature(Signature(key.keyid, signature.signature), signed)
-                return key
+                return key.keyid
     return None
 
 
@@ -83,6 +86,10 @@ def receipt_in(envelope: Envelope) -> Receipt:
         message = f"what was signed is not a statement of a receipt: {error}"
         raise SykliError("invalid-receipt", message, "sign a receipt with `sykli sign`") from None
     return statement.predicate
+
+
+def _named(key: Ed25519PublicKey) -> SSlibKey:
+    return SSlibKey.from_crypto(key, fingerprint(key))
 
 
 def _require_agreement(payload_type: str, subject: Sequence[Resource], receipt: Receipt) -> None:

@@ -14,7 +14,6 @@ from cryptography.hazmat.primitives.serialization import (
     load_ssh_private_key,
     load_ssh_public_key,
 )
-from securesystemslib.signer import CryptoSigner, Key, Signer, SSlibKey
 
 from sykli_core import Site, SykliError, read_bytes
 
@@ -37,14 +36,14 @@ def write_new_key(path: str) -> str:
     return public.decode()
 
 
-def read_trusted(path: str) -> list[Key]:
+def read_public_keys(path: str) -> list[Ed25519PublicKey]:
     """The public keys in a file, one on each line. Lines that start with `#` are comments."""
     hint = "write one `ssh-ed25519 ...` public key on each line, and save it as UTF-8"
     try:
         text = read_bytes(path, "keys", _FILE_LIMIT).decode("utf-8-sig")
     except UnicodeError:
         raise SykliError("invalid-keys", f"{path} is not UTF-8 text", hint) from None
-    keys: list[Key] = []
+    keys: list[Ed25519PublicKey] = []
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line or line.startswith("#"):
             continue
@@ -55,13 +54,13 @@ def read_trusted(path: str) -> list[Key]:
         if not isinstance(key, Ed25519PublicKey):
             message = f"line {number} of {path} is not an Ed25519 public key"
             raise SykliError("invalid-keys", message, hint)
-        keys.append(_named(key))
+        keys.append(key)
     if not keys:
         raise SykliError("invalid-keys", f"{path} holds no key", hint)
     return keys
 
 
-def read_signer(source: str, folder: str) -> Signer:
+def read_private_key(source: str, folder: str) -> Ed25519PrivateKey:
     """The private key in the file `source`; or in `source` itself, as CI passes a secret.
 
     No message repeats `source`: a key that was mangled on its way would end up in a log.
@@ -79,17 +78,17 @@ def read_signer(source: str, folder: str) -> Signer:
     if not isinstance(key, Ed25519PrivateKey):
         message = "the signing key is not a private Ed25519 OpenSSH key without a passphrase"
         raise SykliError("invalid-key", message, _MAKE_ONE)
-    return CryptoSigner(key, _named(key.public_key()))
+    return key
 
 
-def configured_signer(site: Site) -> Signer | None:
+def configured_private_key(site: Site) -> Ed25519PrivateKey | None:
     source = site.settings.core.signing_key
-    return read_signer(source, _settings_folder(site)) if source else None
+    return read_private_key(source, _settings_folder(site)) if source else None
 
 
-def configured_trust(site: Site) -> list[Key]:
+def configured_public_keys(site: Site) -> list[Ed25519PublicKey]:
     path = os.path.expanduser(site.settings.core.trusted_keys)
-    return read_trusted(os.path.join(_settings_folder(site), path)) if path else []
+    return read_public_keys(os.path.join(_settings_folder(site), path)) if path else []
 
 
 def _settings_folder(site: Site) -> str:
@@ -100,7 +99,7 @@ def _as_line(key: Ed25519PublicKey) -> bytes:
     return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
 
 
-def _named(key: Ed25519PublicKey) -> SSlibKey:
-    """The key, with the fingerprint that `ssh-keygen -l` shows as its id."""
+def fingerprint(key: Ed25519PublicKey) -> str:
+    """The name that `ssh-keygen -l` shows for the key."""
     digest = hashlib.sha256(base64.b64decode(_as_line(key).split()[1])).digest()
-    return SSlibKey.from_crypto(key, f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}")
+    return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import load_ssh_private_key, l
 
 from sykli_core import SykliError
 from sykli_core.testing import needs
-from sykli_sign.keys import read_signer, read_trusted
+from sykli_sign.keys import fingerprint, read_private_key, read_public_keys
 
 
 def sign(project, key, *arguments):
@@ -107,18 +107,18 @@ def test_keys_of_ssh_keygen_serve(tmp_path):
     for name, passphrase in (("open", ""), ("locked", "passphrase")):
         command = ["ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", name]
         subprocess.run(command, cwd=tmp_path, check=True)
-    fingerprint = subprocess.check_output(["ssh-keygen", "-lf", "open"], cwd=tmp_path, text=True)
-    assert read_signer("open", str(tmp_path)).public_key.keyid == fingerprint.split()[1]
-    assert read_trusted(str(tmp_path / "open.pub"))[0].keyid == fingerprint.split()[1]
+    shown = subprocess.check_output(["ssh-keygen", "-lf", "open"], cwd=tmp_path, text=True)
+    assert fingerprint(read_private_key("open", str(tmp_path)).public_key()) == shown.split()[1]
+    assert fingerprint(read_public_keys(str(tmp_path / "open.pub"))[0]) == shown.split()[1]
     with pytest.raises(SykliError, match="without a passphrase"):
-        read_signer("locked", str(tmp_path))
+        read_private_key("locked", str(tmp_path))
 
 
 def test_a_file_of_keys_as_people_save_it(keys):
     ours, theirs = ((keys / f"{name}.pub").read_text().strip() for name in ("ours", "theirs"))
     file = keys / "trusted"
     file.write_bytes(f"\ufeff# CI\r\n  {ours} Zoë's laptop\r\n\r\n{theirs}".encode())
-    assert len(read_trusted(str(file))) == 2
+    assert len(read_public_keys(str(file))) == 2
     for content, cause in (
         (ours.encode("utf-16"), "not UTF-8"),
         (b"# none yet\n", "holds no key"),
@@ -127,7 +127,7 @@ def test_a_file_of_keys_as_people_save_it(keys):
     ):
         file.write_bytes(content)
         with pytest.raises(SykliError, match=cause):
-            read_trusted(str(file))
+            read_public_keys(str(file))
 
 
 def test_a_key_may_be_given_as_text_and_is_never_shown(built, keys):

@@ -68,18 +68,29 @@ def test_a_well_formed_entry_with_a_borrowed_signature_is_refused(built, keys, s
     result = replace(result, outputs=pack_listing({"out": digests.of(b"poison bytes")}))
     (keys / "poison").write_bytes(b"poison bytes")
     forged = write_entry(result, b"", [str(keys / "poison")], digests)
-    stored.write_bytes(b"".join(compress([*forged, entry.partition(b"honest bytes")[2]])))
+    stored.write_bytes(b"".join(compress(forged)))
     # Only the signature can tell, and the copy that this run keeps must not launder it.
     assert (built.run().cached, built.read("out")) == (["build"], "poison bytes")
     run = built.run(env=trusting(keys, "ours"))
     assert (run.executed, built.read("out")) == (["build"], "honest bytes")
 
 
+def test_a_shared_entry_cannot_pose_as_this_machine_s_own(built, keys, store):
+    built.run()
+    (own,) = (built / ".sykli/cache").glob("*.entry")
+    (store / "v1").mkdir()
+    (store / f"v1/{own.stem}.zst").write_bytes(b"".join(compress([own.read_bytes()])))
+    for env in ({}, trusting(keys, "ours")):
+        shutil.rmtree(built / ".sykli")
+        assert built.run(env=env).executed == ["build"]
+
+
 def test_local_copies_go_with_the_key_that_admitted_them(built, keys, store):
     publish(built, keys / "theirs")
     assert built.run(env=trusting(keys, "theirs")).cached == ["build"]
     shutil.rmtree(store / "v1")
-    assert built.run(env=trusting(keys, "theirs")).cached == ["build"]
+    (keys / "both.pub").write_text("".join(file.read_text() for file in keys.glob("*.pub")))
+    assert built.run(env=trusting(keys, "both")).cached == ["build"]
     assert built.run(env=trusting(keys, "ours")).executed == ["build"]
 
 

@@ -55,7 +55,7 @@ class FolderCache(Cache):
         write_atomically(path, content)
         self._added += _on_disk(os.path.getsize(path))
 
-    def used(self, key: str) -> None:
+    def used(self, key: str, seconds: float) -> None:
         with suppress(OSError):  # A read-only store still serves hits.
             os.utime(f"{self.folder}/{key}{SUFFIX}")
 
