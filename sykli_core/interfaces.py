@@ -79,6 +79,20 @@ class Executor:
         """Run `job` and leave none of its processes behind. Called from many threads at once."""
         raise NotImplementedError
 
+    def execute_until(self, job: Job, should_stop: Callable[[], bool]) -> Exit:
+        """`execute`, while this thread asks `should_stop` and calls `cancel` once it says so."""
+        from concurrent.futures import ThreadPoolExecutor, wait
+
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(self.execute, job)
+            try:
+                while wait([running], timeout=0.05).not_done and not should_stop():
+                    pass
+            finally:
+                if not running.done():
+                    self.cancel()
+        return running.result()
+
     def cancel(self) -> None:
         """End all running jobs and any that start later."""
         raise NotImplementedError
