@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 
 from sykli_core import Job, Project, RunResult, SykliError, load, plain_text, run
@@ -14,7 +13,6 @@ from sykli_core.cli import say
 
 from .failures import Failures
 
-_POLL_SECONDS = 0.05
 _LOG_TAIL_BYTES = 2000
 # Inside a git hook these would lead the set-up command back to the user's repository.
 _HOOK_VARIABLES = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
@@ -83,18 +81,12 @@ class Scratch:
         tail: deque[int] = deque(maxlen=_LOG_TAIL_BYTES)
         env = {name: os.environ[name] for name in os.environ.keys() - _HOOK_VARIABLES}
         must_stop = self._deadline()
-        with (
-            closing(self._project.open_executor("shell")) as executor,
-            ThreadPoolExecutor() as pool,
-        ):
-            ending = pool.submit(
-                executor.execute, Job([command], folder, env, tail.extend, tail.extend)
-            )
-            while not wait([ending], _POLL_SECONDS).done:
-                if must_stop():
-                    executor.cancel()
-                    raise self._stopped("the --setup command")
-        if ending.result().code != 0:
+        with closing(self._project.open_executor("shell")) as shell:
+            job = Job([command], folder, env, tail.extend, tail.extend)
+            ending = shell.execute_until(job, must_stop)
+        if must_stop():
+            raise self._stopped("the --setup command")
+        if ending.code != 0:
             output = plain_text(bytes(tail)).splitlines()
             hint = "it must work in a fresh clone of both commits"
             raise SykliError("setup-failed", "the --setup command failed", hint, output)

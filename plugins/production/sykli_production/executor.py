@@ -5,7 +5,6 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from tempfile import TemporaryDirectory, gettempdir
 
@@ -29,7 +28,6 @@ from .outputs import collect
 from .records import Checked, ExecutionFailed, Finished, Observation, Produced, Result, Started
 from .store import Production
 
-_POLL_SECONDS = 0.1
 _LIVE_LOG_BYTES = 4 << 20
 
 
@@ -132,13 +130,8 @@ class Execution:
         log = LiveLog(self._production.path("logs", self._started.attempt))
         out, err, start = Stream(SHA256, log), Stream(SHA256, log), time.monotonic()
         job = Job((self._operation.run,), folder, env, out.write, err.write)
-        with closing(self._site.open_executor("shell")) as shell, ThreadPoolExecutor(1) as pool:
-            running = pool.submit(shell.execute, job)
-            while wait([running], _POLL_SECONDS).not_done:
-                if self._is_stopping():
-                    shell.cancel()
-                    break
-            ending = running.result()
+        with closing(self._site.open_executor("shell")) as shell:
+            ending = shell.execute_until(job, self._is_stopping)
         out.close()
         err.close()
         write_atomically(log.path, log.getvalue())

@@ -23,6 +23,8 @@ def wait_until_idle(shop, production):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_an_attempt_outlives_its_controller_and_keeps_the_lease(shop, number):
+    # If pytest runs in a shell's background, its children would otherwise ignore SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     controller = shop.start_held_build()
     controller.send_signal(number)
     shop.project.finish(controller)
