@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
 
+from sykli_core import Reason, printable
+
+from .summary import why
+
 if TYPE_CHECKING:
     from rich.console import ConsoleDimensions
     from rich.live import Live
@@ -18,16 +22,20 @@ _ROWS, _BAR = 12, 24
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
-class LiveStatus:
-    """Set its attributes from any thread; its own thread draws them."""
+class Progress:
+    """The reporter changes it, and the thread of a `LiveStatus` reads it."""
 
-    def __init__(self, stream: TextIO, total: int):
-        self._stream, self._total, self._began = stream, total, time.monotonic()
-        self.finished = self.failed = 0
+    def __init__(self) -> None:
+        self.total = self.finished = self.failed = 0
         #: Each running task's name, to when it started and why.
-        self.running: dict[str, tuple[float, str]] = {}
+        self.running: dict[str, tuple[float, Sequence[Reason]]] = {}
         #: The end of the latest failure, which is printed whole only when the run ends.
         self.preview: Sequence[str] = ()
+
+
+class LiveStatus:
+    def __init__(self, stream: TextIO, progress: Progress):
+        self._stream, self._progress, self._began = stream, progress, time.monotonic()
         #: What waits for the next frame; None while nothing is drawn.
         self._pending: list[str] | None = None
         self._lock, self._stopping = threading.Lock(), threading.Event()
@@ -81,26 +89,28 @@ class LiveStatus:
     def _render(self, size: "ConsoleDimensions") -> "Text":
         from rich.text import Text
 
-        now, running = time.monotonic(), list(self.running.copy().items())
+        now, progress = time.monotonic(), self._progress
+        running = [(printable(name), start) for name, start in progress.running.copy().items()]
         is_unicode = (self._stream.encoding or "").lower().startswith("utf")
         spinner, stroke = (_SPINNER, "━") if is_unicode else ("-\\|/", "=")
         text = Text(no_wrap=True, overflow="ellipsis" if is_unicode else "crop")
         # What scrolls off the top of the window cannot be erased.
         room = max(size.height - 2, 0)
         shown = running[: min(_ROWS, room)]
-        if len(shown) + len(self.preview) <= room:
-            text.append("".join(f"{line}\n" for line in self.preview), "red")
+        if len(shown) + len(progress.preview) <= room:
+            text.append("".join(f"{line}\n" for line in progress.preview), "red")
         column = min(max((len(name) for name, _ in shown), default=0), size.width // 2)
-        for name, (since, why) in shown:
+        for name, (since, reasons) in shown:
             text.append(f"{spinner[int(now / _FRAME_SECONDS) % len(spinner)]} ", "cyan")
-            text.append(f"{name:{column}}").append(f" {_clock(now - since):>5}  {why}\n", "dim")
+            text.append(f"{name:{column}}")
+            text.append(f" {_clock(now - since):>5}  {why(reasons)}\n", "dim")
         length = min(_BAR, size.width // 4)
-        filled = length * self.finished // self._total
-        text.append(stroke * filled, "red" if self.failed else "green")
+        filled = length * progress.finished // progress.total
+        text.append(stroke * filled, "red" if progress.failed else "green")
         text.append(("─" if is_unicode else "-") * (length - filled), "dim")
-        text.append(f" {self.finished} of {self._total}")
-        if self.failed:
-            text.append(f", {self.failed} failed", "red")
+        text.append(f" {progress.finished} of {progress.total}")
+        if progress.failed:
+            text.append(f", {progress.failed} failed", "red")
         if hidden := len(running) - len(shown):
             text.append(f", {hidden} more running")
         return text.append(f"  {_clock(now - self._began)}", "dim")

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any
 
 import click
 
@@ -15,16 +15,14 @@ from sykli_core import (
     RunResult,
     Task,
     TaskRecord,
-    defused,
     format_duration,
     plain_text,
     printable,
 )
 
-from .summary import summary, why
-
-if TYPE_CHECKING:
-    from .live import LiveStatus
+from .live import LiveStatus, Progress
+from .output import Output
+from .summary import summary
 
 _TONES: dict[str, dict[str, Any]] = {
     "passed": {"fg": "green"},
@@ -40,87 +38,81 @@ _TONES: dict[str, dict[str, Any]] = {
 #: On a terminal, a larger run lists only the tasks that fail, print something or take long.
 _SMALL_RUN, _LONG_MS = 20, 1000
 _PREVIEW_LINES, _PREVIEW_BYTES = 5, 4096
+_REASONS = 5
 
 
 class ConsoleReporter(Reporter):
     def __init__(self) -> None:
-        self._out = sys.stdout
+        self._out, self._err, self._output = sys.stdout, sys.stderr, Output()
         self._is_terminal = self._out.isatty() and os.environ.get("TERM") != "dumb"
         self._has_colour = self._is_terminal and not os.environ.get("NO_COLOR")
-        self._live: LiveStatus | None = None
-        self._total = self._finished = self._failed = 0
-        self._unwritten: list[str] = []
-        self._has_written = False
+        self._progress = Progress()
         self._failures: list[tuple[TaskRecord, bytes]] = []
 
     def run_started(self, project: Project, tasks: Sequence[Task]) -> None:
-        self._total = len(tasks)
+        self._progress.total = len(tasks)
 
     def task_started(self, task: Task, reasons: Sequence[Reason]) -> None:
+        self._progress.running[task.name] = time.monotonic(), reasons
         if not self._is_terminal:
-            causes = (f"  why: {each.message}" for each in reasons[:5])
-            self._write([f"running: {printable(task.name)}", *causes])
-            return
-        self._write([])
-        if self._live is None:
-            from .live import LiveStatus
-
-            self._live = LiveStatus(self._out, self._total)
-        self._live.running[printable(task.name)] = time.monotonic(), why(reasons)
-        self._live.finished, self._live.failed = self._finished, self._failed
+            causes = (f"  why: {reason.message}" for reason in reasons[:_REASONS])
+            self._output.add(self._out, [f"running: {printable(task.name)}", *causes])
+        elif self._output.live is None:
+            self._output.live = LiveStatus(self._out, self._progress)
+        self._output.flush_soon()
 
     def task_finished(self, record: TaskRecord, log: bytes) -> None:
-        is_failure = record.outcome in ("failed", "errored")
-        self._finished += 1
-        self._failed += is_failure
-        if self._live:
-            self._live.running.pop(printable(record.name), None)
-            self._live.finished, self._live.failed = self._finished, self._failed
-        if is_failure:
-            self._fail(record, log)
-            return
-        details = [*self._quoted(log), *self._not_stored(record)]
-        is_large = self._is_terminal and self._total > _SMALL_RUN
-        if is_large and not details and record.duration_ms < _LONG_MS:
-            return
-        self._unwritten += [self._line(record), *details]
-        # Hits wait for the next event, so that a thousand of them cost one write.
-        if record.outcome != "cached" or self._live:
-            self._write([])
+        progress = self._progress
+        progress.finished += 1
+        if record.outcome in ("failed", "errored"):
+            self._note_failure(record, log)
+        else:
+            details = [*self._quoted(log), *self._not_stored(record)]
+            is_large = self._is_terminal and progress.total > _SMALL_RUN
+            if details or not is_large or record.duration_ms >= _LONG_MS:
+                self._output.add(self._out, [self._line(record), *details])
+        # A run of nothing but hits is written once, at its end.
+        if progress.running or self._output.live:
+            progress.running.pop(record.name, None)
+            self._output.flush_soon()
+        if progress.finished == progress.total:
+            self.close()
 
     def notice(self, message: str) -> None:
-        self._write([self._styled(f"note: {message}", "warning")], sys.stderr)
+        self._output.add(self._err, [self._styled(f"note: {message}", "warning")])
+        self._output.flush()
 
     def run_finished(self, result: RunResult) -> None:
-        self.close()
-        # Under --fail-fast the one real failure is what the eye should end on.
+        # Under --fail-fast, the one real failure comes after the tasks that it stopped.
         for record, log in sorted(self._failures, key=lambda each: not _was_stopped(each[0])):
-            title = f"--- {printable(record.name)}: {record.error}"
-            tone = "warning" if _was_stopped(record) else "bad"
-            self._write(["", self._styled(title, tone), *self._quoted(log)], sys.stderr)
+            title = self._styled(_title(record), "warning" if _was_stopped(record) else "bad")
+            self._output.add(self._err, ["", title, *self._quoted(log)])
         lines = [self._styled(line, tone) for tone, line in summary(result)]
-        self._write(["", *lines] if self._has_written else lines)
+        self._output.add(self._out, lines if self._output.is_empty else ["", *lines])
+        self._output.flush()
 
     def close(self) -> None:
-        if self._live:
-            self._live.stop()
-            self._live = None
-        self._write([])
+        try:
+            self._output.flush()
+        finally:
+            if self._output.live:
+                self._output.live.stop()
+                self._output.live = None
 
-    def _fail(self, record: TaskRecord, log: bytes) -> None:
-        self._write([self._line(record)], sys.stderr)
+    def _note_failure(self, record: TaskRecord, log: bytes) -> None:
+        self._progress.failed += 1
+        self._output.add(self._err, [self._line(record)])
         if log or not _was_stopped(record):
             self._failures.append((record, log))
-        if self._live and not _was_stopped(record):
+        if not _was_stopped(record):
             end = plain_text(log[-_PREVIEW_BYTES:]).rstrip().splitlines()[-_PREVIEW_LINES:]
-            title = f"--- {printable(record.name)}: {record.error}"
-            self._live.preview = [title, *(f"  | {line.expandtabs()}" for line in end)]
+            self._progress.preview = [_title(record), *(f"  | {line.expandtabs()}" for line in end)]
 
     def _line(self, record: TaskRecord) -> str:
         word, name = record.outcome, printable(record.name)
         if not self._is_terminal:
             return f"{word}: {name}"
-        remark = record.error or ""
+        remark = printable(record.error or "")
         if record.source == "task" and record.started_at_ms and not _was_stopped(record):
             remark = format_duration(record.duration_ms)
         return f"{self._styled(f'{word}:'.ljust(8), word)} {name}" + (
@@ -135,7 +127,7 @@ class ConsoleReporter(Reporter):
         return [line, f"  hint: {reason.hint}"] if reason.hint else [line]
 
     def _quoted(self, log: bytes) -> list[str]:
-        """A task's output behind a margin, so that no line of it can pass for one of sykli's."""
+        """A task's output behind a margin, so that no line of it can pass for sykli's own."""
         if not (text := plain_text(log).rstrip("\n") if log else ""):
             return []
         margin = self._styled("  | ", "quiet")
@@ -144,20 +136,9 @@ class ConsoleReporter(Reporter):
     def _styled(self, text: str, tone: str) -> str:
         return click.style(text, **_TONES[tone]) if tone and self._has_colour else text
 
-    def _write(self, lines: list[str], stream: TextIO | None = None) -> None:
-        earlier, self._unwritten = self._unwritten, []
-        batches = (
-            [(earlier, self._out), (lines, stream)] if stream else [(earlier + lines, self._out)]
-        )
-        for batch, target in batches:
-            if not batch:
-                continue
-            self._has_written = True
-            text = defused("\n".join(batch) + "\n")
-            if self._live and target.isatty():
-                self._live.print(text)
-            else:
-                click.echo(text, target, nl=False)
+
+def _title(record: TaskRecord) -> str:
+    return printable(f"--- {record.name}: {record.error}")
 
 
 def _was_stopped(record: TaskRecord) -> bool:

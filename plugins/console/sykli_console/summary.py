@@ -10,7 +10,7 @@ _ROWS, _HINTS, _REASONS = 10, 3, 3
 
 
 def summary(result: RunResult) -> Iterator[tuple[str, str]]:
-    """Each line after its tone."""
+    """Each line, as the name of its style and its text."""
     receipt = result.receipt
     yield from _what_ran(result)
     if hits := result.named("cached"):
@@ -55,4 +55,4 @@ def _what_ran(result: RunResult) -> Iterator[tuple[str, str]]:
         cause = causes.pop() if len(causes) == 1 else "the results of tasks before them changed"
         yield "", f"ran {printable(abridge([record.name for record in following]))}: {cause}"
     for hint in list(hints)[:_HINTS]:
-        yield "quiet", f"hint: {hint}"
+        yield "quiet", f"hint: {printable(hint)}"

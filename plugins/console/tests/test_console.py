@@ -75,6 +75,26 @@ def test_a_log_has_one_exact_line_for_each_event(project):
     assert done.stderr.endswith("--- fail: exit code 3\n  | cause\n")
 
 
+def test_a_log_shows_a_line_while_its_task_still_runs(project):
+    project.task("quick", "true")
+    project.task("slow", "until [ -e ../go ]; do sleep 0.01; done", after=["quick"], timeout="20s")
+    process = project.start("run")
+    assert "running: slow\n" in iter(process.stdout.readline, "")
+    project.write("../go")
+    assert project.finish(process).code == 0
+
+
+def test_a_file_name_in_a_reason_or_error_stays_text(project):
+    name = "a\x1b[2J\npassed: forged"
+    project.task("reads", "cat src/* > /dev/null", inputs=["?none"])
+    project.task("lacks", "true", outputs=[name])
+    for content in "12":
+        project.write(f"src/{name}", content)
+        shown = Terminal(project, "run").finish()
+        assert "\x1b[2J" not in shown and "\npassed: forged" not in shown
+    assert "ran reads: src/a\\x1b[2J" in shown
+
+
 def test_the_summary_names_the_edit_once_and_the_time_saved(project):
     project.write("x", "1")
     project.task("slow", "sleep 0.05", inputs=["?none"])
