@@ -82,12 +82,12 @@ def pretty_json(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
 
 
-def write_atomically(path: str, content: bytes | Iterable[bytes], *, durable: bool = False) -> None:
-    """Replace `path` whole or not at all. `durable` also survives a power cut."""
+def write_atomically(path: str, content: bytes | Iterable[bytes], *, durable: bool = False) -> int:
+    """Replace `path` whole or not at all, and return its size. `durable` survives a power cut."""
     staging = f"{path}.{os.urandom(6).hex()}.tmp"
     try:
         with open(staging, "xb", buffering=1 << 16) as file:
-            file.writelines([content] if isinstance(content, bytes) else content)
+            size = sum(map(file.write, [content] if isinstance(content, bytes) else content))
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -96,6 +96,7 @@ def write_atomically(path: str, content: bytes | Iterable[bytes], *, durable: bo
         with suppress(OSError):
             os.unlink(staging)
         raise
+    return size
 
 
 def printable(text: str) -> str:

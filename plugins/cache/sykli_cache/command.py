@@ -26,20 +26,29 @@ class CacheState(Struct):
 
 @click.group()
 def cache() -> None:
-    """Inspect, check or shrink the local cache. Removing a result only costs a rerun."""
+    """Inspect, check or shrink the store. Removing a result only costs a rerun.
+
+    Exits 0, or 1 if `check` found damage, or 2 if the store cannot be used.
+    """
 
 
 @cache.command()
 @json_option
 def info(as_json: bool) -> None:
-    """Show where the cache is and how full."""
+    """Show where the store is and how full.
+
+    Exits 0, or 2 if the store cannot be read.
+    """
     _report(FolderCache(current_site()), None, as_json=as_json)
 
 
 @cache.command()
 @json_option
 def check(as_json: bool) -> None:
-    """Read every result, and remove the damaged ones. Exits 1 if there were any."""
+    """Read every result, and remove the damaged ones.
+
+    Exits 0 if none was damaged, 1 if any was, and 2 if the store cannot be read or changed.
+    """
     store, damaged = FolderCache(current_site()), []
     for entry in store.entries():
         if not is_sound_entry(store, entry.key, current_site().digests):
@@ -51,11 +60,17 @@ def check(as_json: bool) -> None:
 
 @cache.command()
 @click.option(
-    "--budget-bytes", type=click.IntRange(min=1), metavar="N", help="Default: the cache's limit."
+    "--budget-bytes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The size to fit. Default: `budget_bytes` in [cache].",
 )
 @json_option
 def prune(budget_bytes: int | None, as_json: bool) -> None:
-    """Remove the longest unused results until the rest fit the limit."""
+    """Remove the longest unused results until the rest fit the budget.
+
+    Exits 0, or 2 if the store cannot be read or changed.
+    """
     store = FolderCache(current_site())
     _report(store, store.prune(budget_bytes or store.budget), as_json=as_json)
 
@@ -63,7 +78,10 @@ def prune(budget_bytes: int | None, as_json: bool) -> None:
 @cache.command()
 @json_option
 def clear(as_json: bool) -> None:
-    """Remove every result. Receipts and displaced files stay."""
+    """Remove every result. Receipts and displaced files stay.
+
+    Exits 0, or 2 if the store cannot be read or changed.
+    """
     store = FolderCache(current_site())
     entries = store.entries()
     for entry in entries:
@@ -83,11 +101,12 @@ def _report(
     if removed is not None:
         say(f"removed: {counted(len(removed), noun)}")
     limit = f"of {_size(store.budget)}" if store.budget else "with no limit"
-    say(f"{store.folder}: {counted(len(entries), 'result')}, {_size(size)} {limit}")
+    say(f"folder: {store.folder}")
+    say(f"stored: {counted(len(entries), 'result')}, {_size(size)} {limit}")
 
 
 def _size(size: int) -> str:
-    scale, unit = next(
-        (pair for pair in ((30, "GiB"), (20, "MiB")) if size >> pair[0]), (10, "KiB")
-    )
-    return f"{size / (1 << scale):.1f} {unit}"
+    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size / 1024:.1f} KiB"

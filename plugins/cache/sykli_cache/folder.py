@@ -1,4 +1,4 @@
-"""One file for each result, named after its key. Its mtime is when it was last used."""
+"""The store: a file for each result, named after its key. The mtime says when it was last used."""
 
 import os
 import re
@@ -11,14 +11,16 @@ from msgspec import Meta
 
 from sykli_core import Cache, Section, Site, write_atomically
 
-SUFFIX = ".entry"
-#: The folder may be one that holds other files too.
+_SUFFIX = ".entry"
+# The folder may hold other files too. The store neither removes them nor hides them from git.
 _OURS = r"[0-9a-f]{16,}\.entry"
+_IGNORED = b"/.gitignore\n/*.entry\n/*.entry.*.tmp\n/sykli-sizes*\n"
 _BLOCK_BYTES = 4096
 #: A half-written entry this old belongs to a run that died.
 _ABANDONED_SECONDS = 3600
 #: Evict a little more than needed, so that the next few runs need not list the folder.
 _HEADROOM = 0.9
+_RUNS_BETWEEN_COUNTS = 100
 
 
 class CacheSettings(Section, frozen=True):
@@ -43,25 +45,24 @@ class FolderCache(Cache):
 
     def get(self, key: str) -> BinaryIO | None:
         try:
-            return open(f"{self.folder}/{key}{SUFFIX}", "rb", buffering=8192)
+            return open(self._path(key), "rb", buffering=8192)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def put(self, key: str, content: Iterable[bytes]) -> None:
-        if not os.path.isdir(self.folder):
+        # Asked each time, since a task such as `git clean -x` can remove the folder.
+        if not os.access(ignore_file := f"{self.folder}/.gitignore", os.F_OK):
             os.makedirs(self.folder, exist_ok=True)
-            write_atomically(os.path.join(self.folder, ".gitignore"), b"*\n")
-        path = f"{self.folder}/{key}{SUFFIX}"
-        write_atomically(path, content)
-        self._added += _on_disk(os.path.getsize(path))
+            write_atomically(ignore_file, _IGNORED)
+        self._added += _on_disk(write_atomically(self._path(key), content))
 
     def used(self, key: str, seconds: float) -> None:
         with suppress(OSError):  # A read-only store still serves hits.
-            os.utime(f"{self.folder}/{key}{SUFFIX}")
+            os.utime(self._path(key))
 
     def discard(self, key: str) -> None:
         with suppress(FileNotFoundError):
-            os.unlink(f"{self.folder}/{key}{SUFFIX}")
+            os.unlink(self._path(key))
 
     def close(self) -> None:
         if not self._added:
@@ -71,22 +72,18 @@ class FolderCache(Cache):
             ledger.seek(0)
             sizes = ledger.read().split()
         self._added = 0
-        # Count afresh now and then: killed runs add entries without saying so.
-        is_due = not 1 < len(sizes) < 100 or not all(map(bytes.isdigit, sizes))
+        # Count afresh at first and now and then: a killed run adds entries without saying so.
+        is_due = not 1 < len(sizes) < _RUNS_BETWEEN_COUNTS or not all(map(bytes.isdigit, sizes))
         if is_due or 0 < self.budget < sum(map(int, sizes)):
             self.prune(self.budget)
 
     def entries(self) -> list[Entry]:
         """The longest unused first."""
         found = []
-        for file in self._files(SUFFIX):
+        for file in self._files(_SUFFIX):
             with suppress(OSError):
-                status = file.stat()
-                found.append(
-                    Entry(
-                        status.st_mtime_ns, _on_disk(status.st_size), file.name.removesuffix(SUFFIX)
-                    )
-                )
+                status, key = file.stat(), file.name.removesuffix(_SUFFIX)
+                found.append(Entry(status.st_mtime_ns, _on_disk(status.st_size), key))
         return sorted(found)
 
     def prune(self, budget: int) -> list[Entry]:
@@ -105,6 +102,9 @@ class FolderCache(Cache):
         if entries:
             write_atomically(self._ledger, b"%d\n" % total)
         return removed
+
+    def _path(self, key: str) -> str:
+        return f"{self.folder}/{key}{_SUFFIX}"
 
     def _files(self, suffix: str) -> list[os.DirEntry[str]]:
         try:

@@ -65,11 +65,13 @@ def test_other_files_in_the_cache_s_folder_are_left_alone(project, monkeypatch):
     assert [file.read_text() for file in mine] == ["mine", "mine"]
 
 
-def test_a_cache_inside_the_project_is_no_input(project):
+def test_a_store_in_a_folder_of_the_project_is_no_input_and_hides_nothing(project):
+    project.write("store/notes")
     project.write(".sykli.toml", '[cache]\ndir = "store"')
     project.task("check", "true", inputs=["**"])
     assert project.verify(project.run()).code == 0
     assert project.run().cached == ["check"]
+    assert project.git("status", "--short", "--untracked-files", "store") == "?? store/notes"
 
 
 def test_a_bad_limit_is_refused(project):
