@@ -1,4 +1,8 @@
-"""Typed production: builds artifacts from captured source, checks them, and resumes by id."""
+"""Typed production: builds artifacts from captured source, checks them, and resumes by id.
+
+A target of the `contract` and its captured source make a request. The `engine` runs the target's
+operations and appends what happened to `storage`, from which every state is worked out anew.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -9,7 +13,7 @@ if TYPE_CHECKING:
     import click
 
 _COMMANDS = {
-    "init --production": ("drafting", "Write a production contract for the program here."),
+    "init --production": ("init", "Write a production contract for the program here."),
     "targets": ("reading", "List the targets of the production contract."),
     "plan --target": ("producing", "Show what producing a target would take."),
     "produce": ("producing", "Capture a target's source, then build and check it."),
@@ -32,10 +36,10 @@ def _loader(module: str, name: str) -> Callable[[], "click.Command"]:
 
 
 def _documents() -> list[type]:
-    from .blobs import Tree
-    from .contract import Contract
+    from .contract.model import Contract
     from .documents import Diagnostics, Draft, Error, FullView, Listing, Plan, Summary, Targets
-    from .records import Record, Request
+    from .storage.blobs import Tree
+    from .storage.records import Record, Request
 
     printed = FullView, Summary, Diagnostics, Error, Draft, Listing, Plan, Targets
     return [Contract, Request, Record, Tree, *printed]

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from msgspec import Struct, defstruct
+from msgspec import Struct
 
-from .blobs import Artifact
-from .contract import Binding, Source, Target
-from .progress import Reason, State
-from .records import Context, Envelope, ExecutionFailed
-
-Selection = Mapping[str, str] | None
+from .contract.model import Binding, Source, Target
+from .engine.progress import Reason, State
+from .storage.blobs import Artifact
+from .storage.records import Context, Envelope, ExecutionFailed
 
 
 class Document(Struct, tag_field="schema"):
@@ -107,7 +105,7 @@ class Diagnostics(Document, tag="sykli-production-diagnostics.v1"):
 
 class Row(Struct):
     production: str
-    #: None if the production is damaged.
+    #: None if the production cannot be read.
     target: str | None
     state: str
 
@@ -140,27 +138,10 @@ class Error(Document, kw_only=True, tag="sykli-production-error.v1"):
     details: list[str]
 
 
-class _Reviewed(Document, kw_only=True):
-    # Keyword-only, so that it is printed after the fields of every subclass.
-    review: list[str]
-
-
-class Draft(_Reviewed, tag="sykli-production-init.v1"):
-    """What was chosen is under the ecosystem's name, which need not be `cargo` or `go`."""
-
+class Draft(Document, kw_only=True, tag="sykli-production-init.v1"):
     contract: str
     target: str
-    cargo: Selection
-    go: Selection
-
-
-def draft(
-    contract: str, target: str, ecosystem: str, selection: Selection, review: list[str]
-) -> Struct:
-    if ecosystem == "cargo":
-        return Draft(contract, target, selection, None, review=review)
-    if ecosystem == "go":
-        return Draft(contract, target, None, selection, review=review)
-    # Any plugin can add an ecosystem, so its field cannot be declared beforehand.
-    extended = defstruct("Draft", ["other"], bases=(Draft,), rename={"other": ecosystem})
-    return extended(contract, target, None, None, selection, review=review)
+    #: The package and program that were chosen, under the name of their ecosystem.
+    cargo: Mapping[str, str] | None
+    go: Mapping[str, str] | None
+    review: list[str]

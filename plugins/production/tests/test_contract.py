@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sykli_core import SykliError
-from sykli_production.validation import read_contract
+from sykli_production.contract.validation import read_contract
 
 FAULTS = {
     "unknown field `rnu`": lambda shop: shop.build.update(rnu="x"),

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from sykli_core import SykliError
-from sykli_production.identity import expand, identify
-from sykli_production.store import Store
-from sykli_production.views import View
+from sykli_production.engine.views import View
+from sykli_production.storage.identity import expand, identify
+from sykli_production.storage.store import Store
 
 
 def rewrite(shop, facts):
@@ -111,6 +111,22 @@ def test_lost_source_blocks_work_until_it_is_captured_again(shop):
     [reason] = shop.on("resume").json["work"]["build"]["state"]["reasons"]
     assert reason["kind"] == "artifact-unavailable"
     assert shop.produce().code == 0
+
+
+def test_a_production_of_the_rust_sykli_is_not_called_damaged(shop):
+    shop.produce("--prepare")
+    request = json.loads((shop.folder / "request.json").read_text())
+    request["context"] = {"os": "linux", "undeclared_inputs_excluded": False}
+    (shop.folder / "request.json").write_text(json.dumps(request))
+    assert shop.on("status").json["code"] == "damaged-production"
+    shop.folder.rename(shop.folder.with_name(identify(request["schema"], request)))
+    refused = shop.on("resume")
+    assert (refused.code, refused.json["code"]) == (2, "foreign-production")
+    assert shop.produce().code == 0
+    assert {row["state"] for row in shop.ask("status").json["productions"]} == {
+        "foreign",
+        "delivered",
+    }
 
 
 def test_an_abbreviation_must_be_unique():

@@ -1,10 +1,8 @@
 import json
 
 import jsonschema
-import msgspec
 import pytest
 
-from sykli_core._bundled.sykli_production.documents import draft
 from sykli_core.testing import needs
 
 
@@ -25,11 +23,3 @@ def test_real_documents_fit_their_schemas(shop, project):
         jsonschema.validate(document, schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(dict.fromkeys(document) | {"schema": document["schema"]}, schema)
-
-
-@pytest.mark.parametrize("ecosystem", ["cargo", "go", "my-tool"])
-def test_a_draft_names_its_ecosystem(ecosystem):
-    chosen = {"cargo": None, "go": None, ecosystem: {"binary": "app"}}
-    named = {"schema": "sykli-production-init.v1", "contract": "p.json", "target": "app"}
-    printed = msgspec.json.encode(draft("p.json", "app", ecosystem, chosen[ecosystem], ["note"]))
-    assert printed == msgspec.json.encode(named | chosen | {"review": ["note"]})

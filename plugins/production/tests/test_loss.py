@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from sykli_core.testing import wait_until
-from sykli_production.store import Store
-from sykli_production.views import View
+from sykli_production.engine.views import View
+from sykli_production.storage.store import Store
 
 KILLS = int(os.environ.get("SYKLI_TESTS_KILLS", 6))
 

@@ -240,6 +240,11 @@ def test_people_see_the_failure_as_text_and_the_next_command(shop):
     assert shown.endswith("--retry filled --store 'my store'\n")
 
 
+def test_exporting_to_an_empty_name_is_an_error(shop):
+    shop.produce()
+    assert shop.on("verify-production", "--export", "").code == 2
+
+
 def test_the_example_runs(project):
     example = Path(__file__).parents[3] / "examples/production"
     shutil.copytree(example, project.root, dirs_exist_ok=True)

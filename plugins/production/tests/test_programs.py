@@ -1,7 +1,9 @@
 """`init --production`, and real Cargo and Go programs made from what it writes."""
 
+import shlex
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -90,11 +92,24 @@ def test_a_go_program_with_dependencies_and_embedded_files(project, tmp_path, mo
     assert failed.code == 1 and "added after init" in failed.stdout
 
 
+def test_the_commands_on_the_docs_page_work(project):
+    needs("cargo")
+    crate(project, ".", "app", main='fn main() { print!("hello") }')
+    page = Path(__file__).parents[3].joinpath("docs/production.md").read_text(encoding="utf-8")
+    codes, production = [], ""
+    for line in page.split("```sh\n")[1].split("```")[0].splitlines():
+        words = [production if w == "ID" else w for w in shlex.split(line, comments=True)[1:]]
+        codes.append((done := project.sykli(*words)).code)
+        production = done.stdout.partition("production: ")[2].partition(" ")[0]
+    assert codes == [0, 1, 0, 0]
+    assert subprocess.check_output(project / "dist/app") == b"hello"
+
+
 def test_a_lone_rust_file_needs_no_smoke_command_and_is_not_overwritten(project):
     needs("rustc")
     project.write("main.rs", 'fn main() { print!("hello") }')
     assert init(project).json["target"] == "main"
-    assert stop_spoil_and_resume(project, "main", "main.rs") == "hello"
+    assert project.sykli("produce", "main").code == 0
     written = project.read("sykli.production.json")
     assert (init(project, *SMOKE).code, project.read("sykli.production.json")) == (2, written)
     assert init(project, *SMOKE, "--force").code == 0

@@ -4,9 +4,9 @@ import pytest
 
 from sykli_core import Site, SykliError
 from sykli_core.testing import ScratchProject
-from sykli_production.blobs import Artifact, Blobs
-from sykli_production.contract import SourceTree
-from sykli_production.sources import Sources
+from sykli_production.contract.model import SourceTree
+from sykli_production.engine.sources import Sources
+from sykli_production.storage.blobs import Artifact, Blobs
 
 
 def files(project, *paths):

@@ -11,9 +11,9 @@ import click
 from sykli_core import SykliError, printable
 from sykli_core.cli import fail, print_json
 
-from ..contract import DEFAULT_NAME
+from ..contract.model import DEFAULT_NAME
 from ..documents import Error
-from ..store import DEFAULT_FOLDER, Store
+from ..storage.store import DEFAULT_FOLDER, Store
 
 contract_option = click.option(
     "--contract", "path", metavar="FILE", help=f"The contract. Default: the nearest {DEFAULT_NAME}."
@@ -27,7 +27,7 @@ summary_option = click.option(
 
 
 class ProductionCommand(click.Command):
-    """Under `--json` its errors, those of usage too, are `sykli-production-error.v1`."""
+    """Under `--json`, prints errors as `sykli-production-error.v1`, as the Rust sykli does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _reporting(ctx, as_json="--json" in args):
@@ -81,6 +81,7 @@ def open_store(given: str | None) -> Store:
 
 
 def _nearest_holding(*names: str) -> str | None:
+    """The nearest folder at or above the current one that has any of `names`, within a checkout."""
     folder = os.getcwd()
     while not any(os.path.exists(os.path.join(folder, name)) for name in names):
         if os.path.lexists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):

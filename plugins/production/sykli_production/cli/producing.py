@@ -9,15 +9,15 @@ import click
 from sykli_core import SykliError
 from sykli_core.cli import current_site, json_option, print_json, say
 
-from ..blobs import Blobs
-from ..capture import Capture
-from ..context import require_unchanged
-from ..controller import Controller, Orders
 from ..documents import Plan
-from ..identity import identify, short
-from ..progress import Reason, missing_tool
-from ..store import Production
-from ..views import View
+from ..engine.capture import Capture
+from ..engine.context import require_unchanged
+from ..engine.controller import Controller, Orders
+from ..engine.progress import Reason, missing_tool
+from ..engine.views import View
+from ..storage.blobs import Blobs
+from ..storage.identity import identify, short
+from ..storage.store import Production
 from . import (
     ProductionCommand,
     contract_option,
@@ -36,7 +36,7 @@ _jobs_option = click.option(
     metavar="N",
     help="Operations at once. Default: 1.",
 )
-_stop_option = click.option("--stop-after", metavar="OP", help="Stop once OP has finished.")
+_stop_option = click.option("--stop-after", metavar="OPERATION", help="Stop after this operation.")
 
 
 @click.command(cls=ProductionCommand)
@@ -44,7 +44,10 @@ _stop_option = click.option("--stop-after", metavar="OP", help="Stop once OP has
 @click.option("--target", "name", required=True, metavar="NAME", help="The target to plan.")
 @json_option
 def plan(path: str | None, name: str, as_json: bool) -> None:
-    """Show what producing a target would take. No operation is run, and nothing is kept."""
+    """Show what producing a target would take. No operation is run, and nothing is kept.
+
+    Exits 0, even if the target is blocked, and 2 on an error.
+    """
     capture = Capture(current_site(), contract_path(path), name, open_store(None).folder)
     inputs, blockers = {}, []
     with TemporaryDirectory() as folder:
@@ -74,7 +77,9 @@ def plan(path: str | None, name: str, as_json: bool) -> None:
             )
         )
         return
-    say(f"production {short(production)} of {name}" if production else f"target {name}")
+    say(f"target: {name}")
+    if production:
+        say(f"production: {short(production)}")
     for operation, reasons in capture.target.select().items():
         say(f"  {operation}: {', '.join(reasons)}")
     for blocker in blockers:
@@ -97,13 +102,16 @@ def produce(
     store: str | None,
     summary: bool,
     as_json: bool,
-    **asked: Any,
+    **options: Any,
 ) -> None:
-    """Capture a target's source, then build and check it. An identical request continues.
+    """Capture a target's source, then build and check it.
 
-    Exits 0 if every check passed and every product is whole, 1 if not, and 2 on an error.
+    If the contract, source and tools are those of an earlier production, that one is continued.
+
+    Exits 0 if every check passed and every product is whole, 1 if not, and 2 on an error. With
+    --prepare it exits 0 once the source is captured.
     """
-    orders, opened = Orders(**asked), open_store(store)
+    orders, opened = Orders(**options), open_store(store)
     if prepare and orders.stop_after:
         raise SykliError("usage", "--prepare and --stop-after conflict", "give one of them")
     capture = Capture(current_site(), contract_path(path), name, opened.folder)
@@ -120,20 +128,22 @@ def produce(
 
 @click.command(cls=ProductionCommand)
 @click.argument("production", metavar="ID")
-@click.option("--retry", metavar="OP", help="Run OP again; its new attempt supersedes the last.")
+@click.option("--retry", metavar="OPERATION", help="Run this operation again.")
 @click.option("--abandon", metavar="ATTEMPT", help="Count a lost attempt as failed.")
 @_stop_option
-@click.option("--operation", metavar="OP", help="Run OP alone.")
+@click.option("--operation", metavar="OPERATION", help="Run this operation alone.")
 @_jobs_option
 @store_option
 @summary_option
 @json_option
-def resume(production: str, store: str | None, summary: bool, as_json: bool, **asked: Any) -> None:
+def resume(
+    production: str, store: str | None, summary: bool, as_json: bool, **options: Any
+) -> None:
     """Continue a production from its captured source. The start of an ID is enough.
 
     Exits 0 if every check passed and every product is whole, 1 if not, and 2 on an error.
     """
-    orders, opened = Orders(**asked), open_store(store).open(production)
+    orders, opened = Orders(**options), open_store(store).open(production)
     orders.check(opened.history.selected)
     require_unchanged(current_site(), opened)
     _advance(opened, orders, as_json=as_json, summary=summary)
@@ -142,13 +152,13 @@ def resume(production: str, store: str | None, summary: bool, as_json: bool, **a
 def _advance(production: Production, orders: Orders, *, as_json: bool, summary: bool) -> NoReturn:
     def announce(operation: str) -> None:
         if not as_json:
-            say(f"{short(production.id)}: running {operation}", err=True)
+            say(f"running: {operation} (production {short(production.id)})", err=True)
 
     try:
         Controller(current_site(), production, announce).carry_out(orders)
     except KeyboardInterrupt:
         status = command_line(f"status {short(production.id)}")
-        say(f"attempts that have started go on in the background; see `{status}`", err=True)
+        say(f"note: running attempts go on in the background; see `{status}`", err=True)
         raise
     view = View(production)
     show(view, as_json=as_json, summary=summary)

@@ -5,12 +5,12 @@ import shlex
 
 import click
 
-from sykli_core import plain_text
+from sykli_core import format_duration, plain_text
 from sykli_core.cli import print_json, say
 
 from ..documents import Available
-from ..identity import short
-from ..views import View
+from ..engine.views import View
+from ..storage.identity import short
 
 _COLOURS = {
     "satisfied": "green",
@@ -29,7 +29,7 @@ def show(view: View, *, as_json: bool, summary: bool = False) -> None:
         print_json(view.summary() if summary else view.document())
         return
     production = view.production
-    say(f"production {short(production.id)} of {production.request.target}")
+    say(f"production: {short(production.id)} of {production.request.target}")
     width = max(map(len, view.states), default=0)
     for name, state in view.states.items():
         say_in_colour(f"  {state.kind:13} {name:{width}}  {_remark(view, name)}", state.kind)
@@ -39,9 +39,9 @@ def show(view: View, *, as_json: bool, summary: bool = False) -> None:
     for name, each in view.delivery.items():
         if isinstance(each.availability, Available):
             path = os.path.relpath(each.availability.locations[0])
-            say(f"product {name}: {path}{'' if view.is_complete else ' (not fully checked)'}")
+            say(f"product: {name} is {path}{'' if view.is_complete else ' (not fully checked)'}")
         else:
-            say(f"product {name}: {each.availability.reason}", fg="red")
+            say(f"product: {name} is unavailable: {each.availability.reason}", fg="red")
     say_in_colour(f"{view.verdict}: {_conclusion(view)}", view.verdict)
     if step := view.next_step():
         say(f"next: {command_line(step)}")
@@ -57,7 +57,7 @@ def say_log(lines: list[str], indent: str = "") -> None:
 
 
 def command_line(arguments: str) -> str:
-    """A command to suggest, for the store that this one was given."""
+    """A `sykli` command to suggest, with the `--store` that the current command was given."""
     store = click.get_current_context().params.get("store")
     return f"sykli {arguments}" + (f" --store {shlex.quote(store)}" if store else "")
 
@@ -70,7 +70,7 @@ def _remark(view: View, name: str) -> str:
     if failure := view.failure(name):
         remark = failure.message
     elif attempt.observation:
-        remark = f"{attempt.observation.duration_ms / 1000:.1f} s"
+        remark = format_duration(attempt.observation.duration_ms)
     elif state.kind == "running":
         remark = f"process {attempt.started.process}"
     else:
@@ -81,7 +81,8 @@ def _remark(view: View, name: str) -> str:
 def _show_end_of_log(view: View, name: str, attempt: str) -> None:
     if lines := plain_text(view.production.log(attempt)).splitlines():
         whole = command_line(f"diagnostics {short(view.production.id)} {name}")
-        say(f"output of {name}{f' (its end; see `{whole}`)' if lines[_LOG_LINES:] else ''}:")
+        is_cut = len(lines) > _LOG_LINES
+        say(f"output: {name}" + (f" (only the end; see `{whole}`)" if is_cut else ""))
         say_log(lines[-_LOG_LINES:], "  ")
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from ..contract.model import Binding, OperationOutput, TargetInput
 from .blobs import Artifact
-from .contract import Binding, OperationOutput, TargetInput
 from .records import (
     Abandoned,
     Checked,
@@ -23,7 +23,7 @@ from .records import (
 
 
 class Contradiction(Exception):
-    pass
+    """A record cannot follow from the records before it."""
 
 
 class Attempt(Struct, gc=False):
@@ -40,13 +40,14 @@ class Attempt(Struct, gc=False):
 class History:
     def __init__(self, request: Request):
         self.target = request.contract.targets[request.target]
-        #: The operations to do, each after those that it needs, with why it is required.
+        #: The operations to run, in dependency order, each with why it is required.
         self.selected = self.target.select()
         self.attempts: dict[str, Attempt] = {}
         #: By operation: the last attempt, and any attempt that has no result.
         self.latest: dict[str, Attempt] = {}
         self.unresolved: dict[str, Attempt] = {}
         self._by_inputs: dict[object, Attempt] = {}
+        #: Every artifact that a source or any successful attempt has supplied.
         self._offered: set[tuple[Binding, Artifact]] = {
             (TargetInput(port), artifact) for port, artifact in request.inputs.items()
         }

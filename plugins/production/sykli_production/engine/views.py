@@ -4,8 +4,7 @@ from msgspec.structs import asdict
 
 from sykli_core import printable
 
-from .blobs import Artifact
-from .documents import (
+from ..documents import (
     AttemptAddress,
     Available,
     Busy,
@@ -21,10 +20,11 @@ from .documents import (
     Unresolved,
     Work,
 )
-from .identity import short
+from ..storage.blobs import Artifact
+from ..storage.identity import short
+from ..storage.records import Checked, ExecutionFailed, Produced
+from ..storage.store import Production, now_ms
 from .progress import Progress
-from .records import Checked, ExecutionFailed, Produced
-from .store import Production, now_ms
 
 _TRUST = "records and bytes agree with each other; who wrote them is not established"
 
@@ -32,8 +32,8 @@ _TRUST = "records and bytes agree with each other; who wrote them is not establi
 class View:
     def __init__(self, production: Production):
         self.production, history = production, production.history
-        # An executor records its result before it lets go of its lease. So leases are only
-        # believed if no record came while they were looked at.
+        # An executor records its result, then releases its lease. If a record arrives while the
+        # leases are being checked, a finished attempt would look lost, so check again.
         while True:
             self.is_busy = production.is_leased()
             self._leases = {a.id: production.is_leased(a.id) for a in history.unresolved.values()}
@@ -47,9 +47,8 @@ class View:
             for name, binding in history.target.products.items()
             if binding in progress.artifacts
         }
-        self.is_complete = not self.outstanding and len(self.delivery) == len(
-            history.target.products
-        )
+        has_all_products = self.delivery.keys() == history.target.products.keys()
+        self.is_complete = has_all_products and not self.outstanding
         self.is_delivered = self.is_complete and all(
             isinstance(each.availability, Available) for each in self.delivery.values()
         )

@@ -9,14 +9,15 @@ import msgspec
 
 from sykli_core import FileLock, SykliError, canonical_json, read_bytes, write_atomically
 
+from ..contract.validation import require_valid
 from .blobs import Blobs
 from .history import Attempt, Contradiction, History
 from .identity import expand, identify, short
-from .records import Envelope, Fact, Record, Request
-from .validation import require_valid
+from .records import REQUEST_SCHEMA, Envelope, Fact, Record, Request
 
 DEFAULT_FOLDER = os.path.join(".sykli", "production")
 _REQUEST = "request.json"
+_MALFORMED = (msgspec.DecodeError, UnicodeError, RecursionError)
 _decode_record = msgspec.json.Decoder(Envelope).decode
 
 
@@ -44,7 +45,7 @@ class Store:
         return Production(self, expand(start, self.productions(), "production", hint))
 
     def submit(self, request: Request) -> "Production":
-        """The production of this request, which is new unless an identical one was made."""
+        """Start a production for `request`, or return the one that an identical request began."""
         production = identify(request.schema, request)
         if not os.path.exists(path := self.path(production, _REQUEST)):
             os.makedirs(self.path(production), exist_ok=True)
@@ -53,7 +54,7 @@ class Store:
 
 
 class Production:
-    """One production, checked from its first byte to its last record."""
+    """A request and its records. Loading checks them all."""
 
     def __init__(self, store: Store, identifier: str):
         self.store, self.id = store, identifier
@@ -61,7 +62,7 @@ class Production:
         self.history = History(self.request)
         self.records: list[Envelope] = []
         self._records_folder = self.path("records")
-        # Listed first: whatever is there now has its records written, even while work goes on.
+        # Listed before the records are read, so that work going on meanwhile is not seen as loss.
         logs, files = _names(self.path("logs")), _names(self._records_folder)
         self.refresh()
         if len(files) > len(self.records) or not self.history.attempts.keys() >= set(logs):
@@ -90,7 +91,7 @@ class Production:
                     self._admit(_decode_record(file.read()))
             except FileNotFoundError:
                 return len(self.records) > known
-            except (msgspec.DecodeError, UnicodeError, RecursionError, Contradiction) as error:
+            except (*_MALFORMED, Contradiction) as error:
                 raise self._damaged(f"record {sequence} is not valid: {error}") from None
 
     def append(self, fact: Fact) -> None:
@@ -104,11 +105,11 @@ class Production:
             write_atomically(path, canonical_json(envelope), durable=True)
 
     def lease_path(self, attempt: str | None = None) -> str:
-        """The lock that a living attempt holds, or else the one for working on the production."""
+        """The lock file of an attempt or, with no attempt named, of the whole production."""
         return self.path("attempt-leases", attempt) if attempt else self.path("lease")
 
     def is_leased(self, attempt: str | None = None) -> bool:
-        """The look is shared and read-only, so that two onlookers never mistake each other."""
+        """Probes with a shared lock, so that two readers never take each other for a worker."""
         if sys.platform != "win32":
             import fcntl
 
@@ -137,11 +138,11 @@ class Production:
         self.records.append(envelope)
 
     def _read_request(self) -> Request:
-        path = self.path(_REQUEST)
+        data = read_bytes(path := self.path(_REQUEST), "request")
         try:
-            request = msgspec.json.decode(read_bytes(path, "request"), type=Request)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise self._damaged(f"its request is not valid: {error}") from None
+            request = msgspec.json.decode(data, type=Request)
+        except _MALFORMED as error:
+            raise self._foreign(data) or self._damaged(f"its request is invalid: {error}") from None
         contract = request.contract
         if (
             identify(request.schema, request) != self.id
@@ -151,6 +152,15 @@ class Production:
             raise self._damaged("its request does not match its id")
         require_valid(contract, path)
         return request
+
+    def _foreign(self, request: bytes) -> SykliError | None:
+        """A request of another shape that still matches its id is not damaged."""
+        with suppress(*_MALFORMED):
+            if identify(REQUEST_SCHEMA, msgspec.json.decode(request)) == self.id:
+                message = f"production {short(self.id)} was begun by the Rust sykli or a later one"
+                hint = "continue it with the program that began it, or produce again"
+                return SykliError("foreign-production", message, hint)
+        return None
 
     def _damaged(self, cause: str) -> SykliError:
         hint = f"restore {self.path()} from a copy, or remove it and produce again"

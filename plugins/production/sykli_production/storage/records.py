@@ -1,9 +1,11 @@
 """The documents in a store: a request, and the records of what was done about it."""
 
-from typing import Literal
+from typing import Final, Literal
 
+from ..contract.model import Contract, Profile, Strict, Variant
 from .blobs import Artifact
-from .contract import Contract, Profile, Strict, Variant
+
+REQUEST_SCHEMA: Final = "sykli-production-request.v1"
 
 
 class Context(Strict, frozen=True):
@@ -24,7 +26,7 @@ class Context(Strict, frozen=True):
 
 
 class Request(Strict, frozen=True):
-    """All that a production depends on. Its id is the production's."""
+    """All that a production depends on. The request's id is the production's id."""
 
     schema: Literal["sykli-production-request.v1"]
     contract: Contract

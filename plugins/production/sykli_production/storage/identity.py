@@ -17,11 +17,11 @@ def short(identifier: str) -> str:
 
 
 def expand(start: str, known: Collection[str], what: str, hint: str) -> str:
-    """The one of `known` that begins with `start`."""
+    """The only id in `known` that begins with `start`."""
     matches = sorted(each for each in known if start and each.startswith(start.lower()))
     if not matches:
         raise SykliError(f"unknown-{what}", f"there is no {what} '{start}'", hint)
     if len(matches) > 1:
-        hint = f"give more of it: {abridge([short(each) for each in matches])}"
+        hint = f"give more of the id: {abridge([short(each) for each in matches])}"
         raise SykliError(f"ambiguous-{what}", f"more than one {what} starts with '{start}'", hint)
     return matches[0]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from sykli_core import SykliError
 
-from .blobs import Artifact, Blobs
-from .contract import Directory, Executable, Output
+from ..contract.model import Directory, Executable, Output
+from ..storage.blobs import Artifact, Blobs
 
 #: How a little-endian 64-bit file of each format starts, and where it names its machine.
 _HEADERS = {
@@ -24,7 +24,7 @@ def collect(output: Output, folder: str, blobs: Blobs) -> Artifact:
         raise _invalid(output, "is a link or lies behind one")
     if isinstance(output.type, Directory):
         if not os.path.isdir(path):
-            raise _invalid(output, "is not a directory")
+            raise _invalid(output, "is not a folder")
         return Artifact(blobs.put_tree(path, _files(path)), output.type)
     if not os.path.isfile(path):
         raise _invalid(output, "is not a regular file")

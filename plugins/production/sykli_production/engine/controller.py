@@ -11,14 +11,14 @@ from msgspec import Struct
 
 from sykli_core import FileLock, Site, SykliError, suggest
 
+from ..storage.history import Attempt
+from ..storage.identity import short
+from ..storage.records import Abandoned, ContactLost
+from ..storage.store import Production
 from .executor import launch, remove_remains
-from .history import Attempt
-from .identity import short
 from .progress import Progress
-from .records import Abandoned, ContactLost
-from .store import Production
 
-#: An onlooker, or an executor that has just recorded its result, holds the lease for a moment.
+#: `status`, or an executor that has just recorded its result, can hold the lease for a moment.
 _LEASE_PATIENCE_SECONDS = 0.5
 _FINISHED = ("satisfied", "failed")
 
@@ -39,7 +39,7 @@ class Orders(Struct, frozen=True):
             raise SykliError("usage", "--operation and --stop-after conflict", "give one of them")
         if self.operation and self.retry not in (None, self.operation):
             message = "--operation and --retry name different operations"
-            raise SykliError("usage", message, "name the same one, or drop --operation")
+            raise SykliError("usage", message, "name the same operation, or drop --operation")
         for name in (self.stop_after, self.operation, self.retry):
             if name is not None and name not in selected:
                 message = f"the target's products and checks need no operation '{name}'"
@@ -50,8 +50,9 @@ class Controller:
     def __init__(self, site: Site, production: Production, announce: Callable[[str], None]):
         self._site, self._production, self._announce = site, production, announce
         self._history = production.history
-        #: By process id: the operation, and its last attempt before this one.
+        #: By executor's process id: the operation, and the attempt that it had before.
         self._running: dict[int, tuple[str, Attempt | None]] = {}
+        #: Nothing more may start once an attempt is lost.
         self._is_halted = False
 
     def carry_out(self, orders: Orders) -> None:

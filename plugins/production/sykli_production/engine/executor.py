@@ -21,25 +21,33 @@ from sykli_core import (
 )
 from sykli_core.cli import say, stop_on_signals
 
-from .blobs import Artifact
+from ..storage.blobs import Artifact
+from ..storage.identity import SHA256, short
+from ..storage.records import (
+    Checked,
+    ExecutionFailed,
+    Finished,
+    Observation,
+    Produced,
+    Result,
+    Started,
+)
+from ..storage.store import Production
 from .context import environment_of
-from .identity import SHA256, short
 from .outputs import collect
-from .records import Checked, ExecutionFailed, Finished, Observation, Produced, Result, Started
-from .store import Production
 
 _LIVE_LOG_BYTES = 4 << 20
 
 
 def launch(site: Site, production: Production, name: str, inputs: dict[str, Artifact]) -> int:
     """Start an attempt, and return its process id. The caller's lease is inherited."""
-    if sys.platform == "win32":
+    if sys.platform == "win32":  # For type checkers: the commands refuse Windows.
         raise NotImplementedError
     controller = os.getpid()
     try:
         if (process := os.fork()) == 0:
             os.setsid()
-            # It is recorded only once it is detached, so no death of the controller loses it.
+            # The attempt is recorded only now, so that a signal to the controller cannot end it.
             with stop_on_signals() as is_stopping:
                 started = Started(os.urandom(16).hex(), name, inputs, os.getpid())
                 Execution(site, production, started, is_stopping).carry_out()
@@ -49,7 +57,7 @@ def launch(site: Site, production: Production, name: str, inputs: dict[str, Arti
         say(f"error: {error}", err=True)
     finally:
         if os.getpid() != controller:
-            os._exit(0)  # Only its records tell how it went.
+            os._exit(0)  # The controller reads the records, not this exit code.
     return process
 
 
@@ -65,7 +73,7 @@ def _folder_prefix(attempt: str) -> str:
 
 
 class LiveLog(Log):
-    """Also writes its start to a file, so that a running or lost attempt has something to show."""
+    """Also writes the start of the output to a file, for an attempt that is running or lost."""
 
     def __init__(self, path: str):
         super().__init__()
@@ -81,6 +89,8 @@ class LiveLog(Log):
 
 
 class Execution:
+    """One attempt, from its `started` record to its `finished` record."""
+
     def __init__(
         self, site: Site, production: Production, started: Started, is_stopping: Callable[[], bool]
     ):
@@ -112,7 +122,7 @@ class Execution:
         os.mkdir(work)
         os.mkdir(output)
         env = environment_of(self._production.history.target.profile) | {"SYKLI_OUTPUT": output}
-        # Numbered, because ports may differ only in case and file names may not.
+        # A folder each: ports can differ only in case, which some file systems ignore.
         for number, (port, artifact) in enumerate(self._started.inputs.items()):
             os.mkdir(place := f"{folder}/input{number}")
             env[f"SYKLI_INPUT_{port}"] = copy = f"{place}/{port}"

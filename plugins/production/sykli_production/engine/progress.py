@@ -6,10 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from .blobs import Artifact
-from .contract import Binding, OperationOutput, TargetInput
-from .records import Produced, is_success
-from .store import Production
+from ..contract.model import Binding, OperationOutput, TargetInput
+from ..storage.blobs import Artifact
+from ..storage.records import Produced, is_success
+from ..storage.store import Production
 
 
 class Reason(Struct, frozen=True, omit_defaults=True):
@@ -31,6 +31,8 @@ def missing_tool(name: str) -> Reason:
 
 
 class Progress:
+    """`alive` holds the ids of the attempts whose executors still run."""
+
     def __init__(self, production: Production, alive: Container[str] = ()):
         self._production, self._alive = production, alive
         #: Many operations can share an input, whose bytes need checking only once.
@@ -44,7 +46,7 @@ class Progress:
             self.update(name)
 
     def update(self, name: str) -> State:
-        """Judge one operation again, after those that it needs have been."""
+        """Judge an operation again. The operations that it needs must have been judged first."""
         state = self.states[name] = self._judge(name)
         if state.kind == "satisfied" and state.attempt:
             result = self._production.history.attempts[state.attempt].result
@@ -53,7 +55,7 @@ class Progress:
         return state
 
     def inputs_of(self, name: str) -> dict[str, Artifact]:
-        """Those of the operation's inputs that have been made."""
+        """The operation's inputs that exist so far, by port."""
         inputs = self._production.history.target.operations[name].inputs.items()
         return {
             p: self.artifacts[each.origin] for p, each in inputs if each.origin in self.artifacts

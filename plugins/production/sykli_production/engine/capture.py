@@ -4,13 +4,13 @@ import os
 
 from sykli_core import Site, SykliError, suggest
 
-from .blobs import Artifact, Blobs
+from ..contract.model import Source
+from ..contract.validation import read_contract
+from ..storage.blobs import Artifact, Blobs
+from ..storage.identity import identify
+from ..storage.records import REQUEST_SCHEMA, Request
 from .context import observe
-from .contract import Source
-from .identity import identify
-from .records import Request
 from .sources import Sources
-from .validation import read_contract
 
 
 class Capture:
@@ -30,7 +30,7 @@ class Capture:
     def request(self, inputs: dict[str, Artifact], blobs: Blobs) -> Request:
         contract = self._contract
         return Request(
-            "sykli-production-request.v1",
+            REQUEST_SCHEMA,
             contract,
             identify(contract.schema, contract),
             self._name,

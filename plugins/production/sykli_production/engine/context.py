@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 from sykli_core import Job, Site, SykliError, base_environment, plain_text, printable, secret_values
 
-from .blobs import Artifact, Blobs
-from .contract import Profile
-from .identity import SHA256, short
-from .records import Context
-from .store import Production
+from ..contract.model import Profile
+from ..storage.blobs import Artifact, Blobs
+from ..storage.identity import SHA256, short
+from ..storage.records import Context
+from ..storage.store import Production
 
 _VERSION_TIMEOUT_SECONDS = 120
 
@@ -32,6 +32,7 @@ def environment_of(profile: Profile) -> dict[str, str]:
 
 
 def observe(site: Site, profile: Profile, sources: Iterable[Artifact], blobs: Blobs) -> Context:
+    """The context that an operation of `profile` would run in now."""
     env = environment_of(profile)
     search = env.get("PATH", os.defpath)
     if profile.tools and not all(map(os.path.isabs, search.split(os.pathsep))):
@@ -67,7 +68,7 @@ def require_unchanged(site: Site, production: Production) -> None:
         if then.get(name) != now.get(name)
     ]:
         message = f"the context has changed since production {short(production.id)} began"
-        hint = f"put that back, or start anew with `sykli produce {request.target}`"
+        hint = f"undo the change, or start anew with `sykli produce {request.target}`"
         raise SykliError("context-changed", message, hint, changes)
 
 
@@ -88,7 +89,7 @@ def _ask_versions(
     sources: Iterable[Artifact],
     blobs: Blobs,
 ) -> dict[str, str]:
-    """Asked beside the sources' top files, since those can choose the toolchain."""
+    """Run the commands beside the sources' top-level files, which can choose the toolchain."""
     entries = (entry for source in sources for entry in blobs.entries(source).items())
     answers = {}
     with TemporaryDirectory() as folder, closing(site.open_executor("shell")) as executor:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 
 import click
@@ -11,8 +12,7 @@ from sykli_core import Detector, Site, SykliError, pretty_json, printable, write
 from sykli_core.cli import current_site, print_json, say
 from sykli_core.ecosystems import Layout, Recipe
 
-from ..context import architecture
-from ..contract import (
+from ..contract.model import (
     DEFAULT_NAME,
     WHOLE_FOLDER,
     Contract,
@@ -27,8 +27,9 @@ from ..contract import (
     Target,
     TargetInput,
 )
-from ..documents import draft
-from ..validation import require_valid
+from ..contract.validation import require_valid
+from ..documents import Draft
+from ..engine.context import architecture
 from . import ProductionCommand
 
 _PROGRAM = "SYKLI_INPUT_executable"
@@ -38,16 +39,21 @@ _SMOKE_EXAMPLE = f"""--smoke '"${_PROGRAM}" --help'"""
 @click.command(cls=ProductionCommand)
 @click.argument("path", default=DEFAULT_NAME)
 @click.option("--production", is_flag=True, expose_value=False, help="Write a production contract.")
-@click.option("--smoke", metavar="COMMAND", help=f"Tries the built program, which is ${_PROGRAM}.")
+@click.option("--smoke", metavar="COMMAND", help=f"A command that tries the program, ${_PROGRAM}.")
 @click.option("--package", metavar="NAME", help="The package to build, if there are several.")
 @click.option("--bin", "binary", metavar="NAME", help="The program to build, if there are several.")
 @click.option("--force", is_flag=True, help="Replace a contract that is already there.")
 def init(
     path: str, smoke: str | None, package: str | None, binary: str | None, force: bool
 ) -> None:
-    """Write a production contract for the program in PATH's folder, and describe it as JSON."""
+    """Write a production contract for the program in PATH's folder, and describe it as JSON.
+
+    PATH is sykli.production.json unless given.
+
+    Exits 0 once the contract is written, and 2 on an error.
+    """
     if os.path.lexists(path) and not force:
-        raise SykliError("contract-exists", f"{path} already exists", "--force replaces it")
+        raise SykliError("contract-exists", f"{path} already exists", "add --force to replace it")
     site = Site(os.path.dirname(path) or ".", current_site().plugins)
     ecosystem, recipe = _find_recipe(site, package, binary)
     if not (smoke := smoke or recipe.smoke):
@@ -60,10 +66,18 @@ def init(
     review = ["the source is every file here that git does not ignore", *recipe.notes]
     if _PROGRAM not in smoke:
         review.append(f"the smoke command does not name the built program, as in {_SMOKE_EXAMPLE}")
-    print_json(draft(printable(path), name, ecosystem, recipe.selection, review))
+    print_json(
+        Draft(
+            contract=printable(path),
+            target=name,
+            cargo=recipe.selection if ecosystem == "cargo" else None,
+            go=recipe.selection if ecosystem == "go" else None,
+            review=review,
+        )
+    )
     for note in review:
         say(f"note: {note}", err=True, fg="yellow")
-    option = "" if path == DEFAULT_NAME else f" --contract {path}"
+    option = "" if path == DEFAULT_NAME else f" --contract {shlex.quote(path)}"
     say(f"next: review {path}, then `sykli produce {name}{option}`", err=True)
 
 

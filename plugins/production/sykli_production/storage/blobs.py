@@ -11,9 +11,9 @@ import msgspec
 
 from sykli_core import SykliError, canonical_json, write_atomically
 
-from .contract import ArtifactType, Directory, Executable, SourceTree, Strict
+from ..contract.model import ArtifactType, Directory, Executable, SourceTree, Strict
+from ..contract.validation import is_plain_path
 from .identity import SHA256, short
-from .validation import is_plain_path
 
 _CHUNK_BYTES = 1 << 18
 _DIGEST = re.compile("[0-9a-f]{64}")
@@ -52,7 +52,7 @@ class Blobs:
     def put_file(self, path: str) -> Entry:
         mode = os.lstat(path).st_mode
         if not stat.S_ISREG(mode):
-            raise SykliError("not-a-file", f"{path} is not a regular file")
+            raise SykliError("not-a-file", f"{path} is not a regular file", "leave it out")
         digest = SHA256.of_file(path)
         changed = SykliError("source-changed", f"{path} changed while it was read", "try again")
         self._put(digest, _checked_chunks(path, digest, changed), mode)
@@ -73,7 +73,7 @@ class Blobs:
         return digest
 
     def fault(self, artifact: Artifact) -> str | None:
-        """Why the artifact's bytes cannot be had, if they cannot."""
+        """What is missing or altered among the artifact's stored bytes; None if they are whole."""
         try:
             if artifact.is_tree:
                 entries = self.entries(artifact).values()
@@ -145,7 +145,8 @@ class Blobs:
 
 
 def _unavailable(digest: str, how: str) -> SykliError:
-    return SykliError("artifact-unavailable", f"the stored blob {short(digest)} {how}")
+    hint = "produce the same source again, or retry the operation that made the blob"
+    return SykliError("artifact-unavailable", f"the stored blob {short(digest)} {how}", hint)
 
 
 def _checked_chunks(path: str, digest: str, mismatch: SykliError) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ import msgspec
 
 from sykli_core import SykliError, canonical_json, read_document, suggest
 
-from .contract import (
+from .model import (
     WHOLE_FOLDER,
     Binding,
     Contract,
@@ -51,12 +51,12 @@ def is_plain_path(path: str) -> bool:
 
 
 def _invalid(path: str, problems: list[str]) -> SykliError:
-    hint = "correct it, or draft a new one with `sykli init --production`"
+    hint = "correct it, or write a new contract with `sykli init --production`"
     return SykliError("invalid-contract", f"{path} is not a valid contract", hint, problems)
 
 
 def _misshapen(document: dict[str, Any]) -> Iterator[str]:
-    """Errors of shape by the names of their places, which msgspec leaves out."""
+    """msgspec's errors, with the names of the target and operation, which msgspec leaves out."""
 
     def errors(parent: object, key: str, model: type[object]) -> Iterator[tuple[str, Any, str]]:
         table = parent.get(key) if isinstance(parent, dict) else None

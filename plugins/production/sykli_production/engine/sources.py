@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sykli_core import Site, SykliError
 
-from .contract import WHOLE_FOLDER
+from ..contract.model import WHOLE_FOLDER
 
 _BUILD_FOLDERS = ("target", "node_modules", "vendor")
 _ALWAYS_ALLOWED = (".cargo/config", ".cargo/config.toml")
@@ -36,7 +36,7 @@ class Sources:
             raise SykliError("invalid-source", message, hint)
         if not os.path.isdir(absolute):
             return [path]
-        # As with `inputs`, someone who names a folder that git ignores means its files.
+        # As with a task's `inputs`, naming a folder that git ignores means the files in it.
         found = self._wanted(self._listed(path, "--others", "--exclude-standard"))
         if not (found := found or self._wanted(self._listed(path, "--others"))):
             hint = "remove it from `paths`"
@@ -65,7 +65,7 @@ class Sources:
                 yield from self._listed(path, *options)
 
     def _excluded_by(self, path: str) -> str | None:
-        """The file or folder on the way to `path` that keeps it out, if one does."""
+        """The untracked hidden name, build folder or nested repository on `path`, if any."""
         names = [] if path in _ALWAYS_ALLOWED else path.split("/")
         for depth, name in enumerate(names, 1):
             place = "/".join(names[:depth])

@@ -1,0 +1,1 @@
+"""The production contract: its model, and the rules that it must follow."""

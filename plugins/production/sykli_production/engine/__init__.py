@@ -1,0 +1,1 @@
+"""Captures source, runs operations, and works out a production's state."""

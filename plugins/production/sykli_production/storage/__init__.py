@@ -1,0 +1,1 @@
+"""What a production keeps on disk: artifacts, its request and its records."""
