@@ -1,4 +1,8 @@
-"""Pull-request evidence from GitHub."""
+"""Pull-request evidence from GitHub.
+
+`collecting` saves GitHub's responses as a `bundle`. From its `transcript` come the `observations`,
+which the `rules` judge against the `requirements` to give an `assessment`.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -10,13 +14,13 @@ if TYPE_CHECKING:
 
 
 def _inspect() -> "click.Command":
-    from .inspect_command import inspect
+    from .cli.inspect import inspect
 
     return inspect
 
 
 def _assess() -> "click.Command":
-    from .assess_command import assess
+    from .cli.assess import assess
 
     return assess
 

@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from sykli_core import SykliError
 
-from .approval_rule import judge_approval
-from .bundle import Bundle, Gap, Interval, keep
-from .findings import Finding
+from .bundle import Bundle, Gap, Interval, add_to_bundle
 from .formats import format_time, identity, parse_time
-from .observations import Candidate, Coverage, Observations
+from .observations import Candidate, Observations
 from .requirements import Approval, Requirement, Requirements
-from .workflow_rule import judge_workflow
+from .rules.approval import judge_approval
+from .rules.findings import Finding
+from .rules.workflow import judge_workflow
+from .transcript import Coverage
 
 Overall = Literal["established", "refuted", "unproven", "conflict"]
 EXIT_CODES: dict[Overall, int] = {"established": 0, "refuted": 1, "unproven": 3, "conflict": 4}
@@ -70,9 +71,10 @@ def evaluate(
     if parse_time(moment) < parse_time(interval.start):
         message = f"{moment} is before the collection, which started at {interval.start}"
         raise SykliError("invalid-time", message, "name a later time, or leave out --at")
-    # The responses show each gap again, so striking one from the manifest gains nothing.
+    # Gaps are found again from the responses, so removing one from the manifest changes nothing.
     recorded = {(gap.scope, gap.code) for gap in bundle.manifest.gaps}
     gaps = bundle.manifest.gaps + [g for g in seen.gaps if (g.scope, g.code) not in recorded]
+    # In order of precedence: the first gap in a requirement's scope becomes its reason.
     obstacles = [gap for gap in gaps if gap.scope == "candidate"]
     expiry = parse_time(interval.end) + requirements.max_observation_age_seconds
     if parse_time(moment) > expiry:
@@ -96,10 +98,11 @@ def evaluate(
     )
 
 
-def keep_verdict(folder: str, requirements: Requirements, assessment: Assessment) -> None:
-    keep(folder, "requirements", assessment.requirements, requirements)
-    keep(folder, "requests", assessment.request, _request(requirements, assessment.candidate))
-    keep(folder, "assessments", assessment.identity, assessment)
+def save_assessment(folder: str, requirements: Requirements, assessment: Assessment) -> None:
+    request = _request(requirements, assessment.candidate)
+    add_to_bundle(folder, "requirements", assessment.requirements, requirements)
+    add_to_bundle(folder, "requests", assessment.request, request)
+    add_to_bundle(folder, "assessments", assessment.identity, assessment)
 
 
 def _judge(requirement: Requirement, seen: Observations, gaps: list[Gap]) -> Finding:
@@ -110,8 +113,8 @@ def _judge(requirement: Requirement, seen: Observations, gaps: list[Gap]) -> Fin
     if gap := next((gap for gap in gaps if gap.scope in scopes), None):
         return finding.conclude("unproven", gap.code, f"a new collection: {gap.detail}")
     if isinstance(requirement, Approval):
-        return judge_approval(finding, requirement, candidate, seen.reviews)
-    return judge_workflow(finding, requirement.source, candidate, seen.runs)
+        return judge_approval(finding, requirement, seen)
+    return judge_workflow(finding, requirement.source, seen)
 
 
 def _overall(results: set[str]) -> Overall:
@@ -123,7 +126,7 @@ def _overall(results: set[str]) -> Overall:
 
 
 def _request(requirements: Requirements, candidate: Candidate) -> dict[str, object]:
-    """The question that was asked, apart from when it was answered."""
+    """What was asked about which code. It holds no time, so it is the same for each collection."""
     return {
         "schema": _REQUEST,
         "purpose": requirements.purpose,

@@ -107,7 +107,7 @@ def publish(bundle: Bundle, diagnostics: Diagnostics, store: str) -> str:
 
 
 def read_bundle(folder: str) -> Bundle:
-    """Load a bundle, refusing one whose files are not as they were written."""
+    """Load a bundle, unless its files have changed since they were written."""
     path = os.path.join(folder, "manifest.json")
     if not os.path.isfile(path):
         message = f"{folder} is not a bundle: it has no manifest.json"
@@ -148,8 +148,8 @@ def _read_objects(folder: str, responses: list[Response]) -> dict[str, bytes]:
     return objects
 
 
-def keep(folder: str, kind: str, document_identity: str, document: object) -> None:
-    """File a document that was derived from the bundle beside its collection."""
+def add_to_bundle(folder: str, kind: str, document_identity: str, document: object) -> None:
+    """Save a document that was derived from the bundle in the bundle's subfolder `kind`."""
     with suppress(FileExistsError):
         os.mkdir(os.path.join(folder, kind))
     path = os.path.join(folder, kind, f"{bare(document_identity)}.json")

@@ -1,4 +1,4 @@
-"""Reads a pull request from GitHub, then reads it again to show that it held still."""
+"""Reads a pull request from GitHub, then reads it again to show that it did not change."""
 
 import re
 import time
@@ -11,10 +11,12 @@ from sykli_core import Site, SykliError
 from . import gh, github
 from .bundle import PAGE_LIMIT, SCHEMA, Bundle, Complaint, Diagnostics, Interval, Manifest, Response
 from .formats import MALFORMED, digest, format_time, identity
-from .observations import Observations, Transcript, UnusableError, observe, read_candidate
+from .observations import Observations, observe, read_pull
 from .requirements import Requirements
+from .transcript import Transcript, UnusableError
 
 _NAME_PART = r"(?!\.)[A-Za-z0-9_.-]{1,100}"
+#: By the status of the last response; None if there was no response.
 _REMEDIES = {
     None: "check `gh auth status` and the network; `gh auth login` logs in",
     200: "only a pull request whose head still exists can be inspected",
@@ -43,11 +45,11 @@ class Collector:
         head = self._identify(root, pull, requirements)
         self._read("commit", f"{root}/git/commits/{head}")
         self._read("workflows", f"{root}/actions/workflows", paged=True)
-        for suffix in ("", "-confirm"):
-            if suffix:
-                self._read("pull-confirm", pull)
-            self._read(f"runs{suffix}", f"{root}/actions/runs?head_sha={head}", paged=True)
-            self._read(f"reviews{suffix}", f"{pull}/reviews", paged=True)
+        self._read("runs", runs := f"{root}/actions/runs?head_sha={head}", paged=True)
+        self._read("reviews", reviews := f"{pull}/reviews", paged=True)
+        self._read("pull-confirm", pull)
+        self._read("runs-confirm", runs, paged=True)
+        self._read("reviews-confirm", reviews, paged=True)
         observations = observe(self._transcript, self._number)
         manifest = Manifest(
             schema=SCHEMA,
@@ -67,7 +69,7 @@ class Collector:
         return Bundle(manifest, identity(SCHEMA, manifest), self._objects), observations
 
     def _identify(self, root: str, pull: str, requirements: Requirements | None) -> str:
-        """The head commit. Without it nothing else is worth asking."""
+        """Read the repository and the pull request, and return the head commit's id."""
         try:
             self._read("repository", root)
             repository = self._transcript.single("repository", github.Repository)
@@ -78,7 +80,8 @@ class Collector:
             if requirements:
                 requirements.require_repository(repository.id, repository.full_name)
             self._read("pull", pull)
-            return read_candidate(self._transcript, self._number).head.commit
+            candidate, _ = read_pull(self._transcript, self._number)
+            return candidate.head.commit
         except UnusableError as error:
             message = f"cannot read pull request {self._number}: {error}"
             hint = _REMEDIES.get(self._responses[-1].status, "check the login's access, or wait")

@@ -25,7 +25,7 @@ _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 class Draft(NamedTuple):
     requirements: Requirements
-    #: What the numbers in it stand for, and what it leaves out.
+    #: What the ids in the requirements stand for, and what the draft leaves out.
     legend: list[str]
 
 
@@ -51,7 +51,7 @@ def draft(seen: Observations) -> Draft:
         legend += (f"{_APPROVAL}: account {number} is {accounts[number]}" for number in accounts)
     if not wanted:
         message = "the pull request has no workflow run and no reviewer to draft requirements from"
-        raise SykliError("nothing-to-draft", message, "name one that was tested or reviewed")
+        raise SykliError("nothing-to-draft", message, "name a pull request that has either")
     if not accounts:
         legend.append("no approval is required: no member or collaborator was seen reviewing")
     repository = RequiredRepository("github.com", seen.candidate.repository.id)
@@ -63,17 +63,17 @@ def draft(seen: Observations) -> Draft:
 
 def _workflows(seen: Observations) -> dict[int, str]:
     """The workflows that ran for the pull request, whatever their outcome."""
-    titles = {workflow.id: workflow.name for _, workflow in seen.workflows.records}
+    titles = {workflow.id: workflow.name for workflow in seen.workflows.records}
     ran = {
         run.workflow_id: titles.get(run.workflow_id) or run.name or "workflow"
-        for _, run in seen.runs.records
+        for run in seen.runs.records
         if run.event == "pull_request"
     }
     return dict(sorted(ran.items()))
 
 
 def _reviewers(seen: Observations) -> dict[int, str]:
-    users = [each.user for _, each in seen.reviews.records if each.author_association in _INSIDERS]
+    users = [each.user for each in seen.reviews.records if each.author_association in _INSIDERS]
     users += seen.pull.requested_reviewers or ()
     author = seen.candidate.author_user_id
     return {user.id: user.login for user in users if user and user.id != author}

@@ -11,7 +11,7 @@ import msgspec
 
 from sykli_core import SykliError, canonical_json
 
-# Evidence is SHA-256 whichever hasher is configured, so that bundles travel between tools.
+# Evidence is SHA-256 whichever hasher is configured, so that any sykli can read a bundle.
 DIGEST = r"^[0-9a-f]{64}\Z"
 #: What decoding or converting a bad document can raise.
 MALFORMED = (msgspec.DecodeError, ValueError, RecursionError)

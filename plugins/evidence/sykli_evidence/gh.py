@@ -110,5 +110,5 @@ def _redacted(text: bytes) -> bytes:
 
 
 def _without_clone_token(body: bytes) -> bytes:
-    """GitHub describes a private repository with a token that can clone it. Bundles get shared."""
+    """A private repository's description has a token that clones it, and bundles are shared."""
     return re.sub(rb'("temp_clone_token"\s*:\s*")[^"]+', rb"\1", body)

@@ -1,11 +1,12 @@
 """The parts of GitHub's REST responses that are read. A field without a default is required."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Generic, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
+Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -16,13 +17,11 @@ class Numbered(Part, frozen=True):
     id: int
 
 
-class Repository(Part, frozen=True):
-    id: int
+class Repository(Numbered, frozen=True):
     full_name: str
 
 
-class User(Part, frozen=True):
-    id: int
+class User(Numbered, frozen=True):
     login: str = ""
 
 
@@ -44,12 +43,27 @@ class Tree(Part, frozen=True):
     sha: ObjectId
 
 
+class Committer(Part, frozen=True):
+    date: Time | None = None
+
+
 class Commit(Part, frozen=True):
     sha: str
     tree: Tree
+    committer: Committer | None = None
 
 
-class Workflow(Part, frozen=True):
+class Listed(Part, frozen=True, kw_only=True):
+    """A record of a listing."""
+
+    #: Not from GitHub: the saved response that holds the record, and a JSON pointer into it.
+    reference: str = ""
+
+
+L = TypeVar("L", bound=Listed)
+
+
+class Workflow(Listed, frozen=True):
     id: int
     name: str
     path: str = ""
@@ -65,7 +79,7 @@ class LinkedPull(Part, frozen=True):
     base: LinkedBase
 
 
-class Run(Part, frozen=True):
+class Run(Listed, frozen=True):
     id: int
     workflow_id: int
     run_number: int
@@ -85,7 +99,7 @@ class Run(Part, frozen=True):
 
     @property
     def report(self) -> tuple[object, ...]:
-        """What two readings of it must agree on."""
+        """The fields on which two readings must agree."""
         return self.id, self.run_attempt, self.status, self.conclusion
 
     @property
@@ -95,12 +109,12 @@ class Run(Part, frozen=True):
         return f"{title} #{self.run_number} ({attempt}): {self.outcome}"
 
 
-class Review(Part, frozen=True):
+class Review(Listed, frozen=True):
     id: int
     state: str
     user: User | None
     commit_id: str | None = None
-    submitted_at: Annotated[datetime, Meta(tz=True)] | None = None
+    submitted_at: Time | None = None
     author_association: str = ""
 
     @property
@@ -109,7 +123,7 @@ class Review(Part, frozen=True):
 
     @property
     def report(self) -> tuple[object, ...]:
-        """What two readings of it must agree on."""
+        """The fields on which two readings must agree."""
         return self.id, self.state, self.commit_id
 
     @property
@@ -118,11 +132,19 @@ class Review(Part, frozen=True):
         return f"review {self.id} by {who}: {self.state} at {(self.commit_id or 'no commit')[:12]}"
 
 
-class WorkflowPage(Part, frozen=True):
-    total_count: int
-    workflows: list[Workflow]
+Reported = TypeVar("Reported", Run, Review)
 
 
-class RunPage(Part, frozen=True):
+class Page(Part, Generic[L], frozen=True):
+    """A page that gives the listing's length. Reviews come as a bare array instead."""
+
+    records: list[L]
     total_count: int
-    workflow_runs: list[Run]
+
+
+class WorkflowPage(Page[Workflow], frozen=True):
+    records: list[Workflow] = field(name="workflows")
+
+
+class RunPage(Page[Run], frozen=True):
+    records: list[Run] = field(name="workflow_runs")

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
-from msgspec.structs import asdict
 
 from sykli_core import printable
 
@@ -11,16 +10,13 @@ from .assessment import AUTHENTICITY, MODE, TRUST, Assessment
 from .bundle import Bundle, Gap
 from .formats import parse_time
 from .github import Run, User, Workflow
-from .observations import Candidate, Coverage, Observations
+from .observations import Candidate, Observations
+from .transcript import Coverage
 
 
 class Seconds(Struct, frozen=True):
     start: int
     end: int
-
-
-class SeenRun(Run, frozen=True, kw_only=True):
-    reference: str
 
 
 class SeenReview(Struct, frozen=True):
@@ -36,7 +32,7 @@ class Seen(Struct, frozen=True):
     """Times are in Unix seconds."""
 
     interval: Seconds
-    runs: list[SeenRun]
+    runs: list[Run]
     reviews: list[SeenReview]
     workflows: list[Workflow]
     coverage: dict[str, Coverage]
@@ -68,12 +64,12 @@ def describe(
     document.trust, document.authenticity, document.mode = TRUST, AUTHENTICITY, MODE
     document.observations = Seen(
         Seconds(parse_time(interval.start), parse_time(interval.end)),
-        [SeenRun(reference=place, **asdict(run)) for place, run in seen.runs.records],
+        seen.runs.records,
         [
-            SeenReview(each.id, each.state, each.user, each.commit_id, each.second, place)
-            for place, each in seen.reviews.records
+            SeenReview(each.id, each.state, each.user, each.commit_id, each.second, each.reference)
+            for each in seen.reviews.records
         ],
-        [workflow for _, workflow in seen.workflows.records],
+        seen.workflows.records,
         seen.coverage,
         seen.gaps,
     )

@@ -231,7 +231,7 @@ def test_failing_to_save_the_verdict_only_warns(sykli):
     (bundle / "assessments").write_text("in the way")
     done = sykli.assess("--json", bundle=bundle)
     assert (done.code, done.json["result"]) == (0, "established")
-    assert "warning: cannot save" in done.stderr
+    assert "note: cannot save" in done.stderr
 
 
 def test_why_shows_one_requirement_and_keeps_the_overall_exit(sykli, github):

@@ -101,4 +101,4 @@ def test_without_requirements_a_bundle_with_gaps_is_saved_and_exits_0(sykli, git
     github.answer("runs", {}, 403)
     done = sykli.inspect()
     assert done.code == 0
-    assert "gap in runs (provider-denied)" in done.stdout
+    assert "gap: runs (provider-denied)" in done.stdout

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import threading
 from pathlib import Path
 
@@ -172,7 +173,7 @@ def test_nothing_is_saved_without_a_candidate(sykli, github, record, change, cod
 
 
 def test_the_name_may_differ_in_case(sykli):
-    assert sykli.inspect(repo="ACME/Widgets").stdout.startswith("acme/widgets#7")
+    assert sykli.inspect(repo="ACME/Widgets").stdout.startswith("pull request: acme/widgets#7")
 
 
 def test_a_store_that_cannot_be_written(sykli):
@@ -191,6 +192,18 @@ def test_a_draft_names_what_it_saw_and_trusts_no_stranger(sykli, github):
     assert list(drafted) == ["ci", "ci-79", "approval-80", "approval"]
     assert drafted["approval"]["allowed_user_ids"] == [11, 12]
     assert sykli.inspect("--requirements", "draft.json").code == 0
+
+
+def test_the_commands_on_the_docs_page_work(sykli, github, project):
+    page = Path(__file__).parents[3].joinpath("docs/evidence.md").read_text(encoding="utf-8")
+    (project / "requirements.json").unlink()
+    bundle = ""
+    for line in page.split("```sh\n")[1].split("```")[0].splitlines():
+        line = line.replace("OWNER/NAME", "acme/widgets").replace(".sykli/evidence/BUNDLE", bundle)
+        done = sykli(*shlex.split(line, comments=True)[1:])
+        assert done.code == 0, done.stderr
+        bundle = done.stdout.partition("bundle: ")[2].partition("\n")[0]
+    assert "satisfied: approval (approval-present)" in done.stdout
 
 
 def test_a_draft_is_whole_or_not_written(sykli, github, project):

@@ -166,6 +166,14 @@ def test_reviews_that_do_not_count(sykli, github, fields, reason):
     assert sykli.finding("owners") == ("unproven", "approval-missing", reason)
 
 
+def test_an_approval_that_github_moved_to_a_newer_commit_is_stale(sykli, github):
+    github.commit["committer"] = {"date": "2026-03-01T09:01:00Z"}
+    assert github.reviews[0]["commit_id"] == github.HEAD
+    assert sykli.finding("owners") == ("unproven", "approval-missing", "stale-approval")
+    github.reviews.append(github.review(minute=1))
+    assert sykli.finding("owners") == ("satisfied", "approval-present", "superseded")
+
+
 def test_the_author_counts_only_when_asked_to(sykli, github, require):
     github.reviews = [github.review(by=10)]
     require(owners={"exclude_pr_author": False})

@@ -8,10 +8,11 @@ import click
 from sykli_core import SykliError, suggest
 from sykli_core.cli import json_option, print_json, say
 
-from .assessment import EXIT_CODES, Assessment, Why, evaluate, keep_verdict
-from .bundle import damaged, read_bundle
-from .observations import Transcript, UnusableError, observe
-from .requirements import Requirements, read_requirements
+from ..assessment import EXIT_CODES, Assessment, Why, evaluate, save_assessment
+from ..bundle import damaged, read_bundle
+from ..observations import observe
+from ..requirements import Requirements, read_requirements
+from ..transcript import Transcript, UnusableError
 from .showing import mermaid, show_assessment, show_why
 
 
@@ -21,7 +22,7 @@ from .showing import mermaid, show_assessment, show_why
 @click.option(
     "--at", metavar="TIME", help="Judge as of YYYY-MM-DDTHH:MM:SSZ. Default: the collection's end."
 )
-@click.option("--why", metavar="ID", help="Show all the evidence behind one requirement.")
+@click.option("--why", metavar="NAME", help="Show all the evidence behind one requirement.")
 @click.option("--graph", type=click.Choice(["mermaid"]), help="Print the assessment as a graph.")
 @json_option
 def assess(
@@ -29,12 +30,8 @@ def assess(
 ) -> None:
     """Judge a bundle that `sykli inspect` saved. It needs neither gh nor a network.
 
-    \b
-    Exits 0  established
-          1  refuted
-          2  the bundle or the requirements cannot be used
-          3  unproven
-          4  the evidence contradicts itself
+    Exits 0 if the requirements are established, 1 if one is refuted, 2 on an error, 3 if one is
+    unproven, and 4 if the evidence contradicts itself.
     """
     if graph and (as_json or why is not None):
         raise SykliError("usage", "--graph excludes --json and --why", "choose one view")
@@ -63,11 +60,11 @@ def assess(
 
 
 def conclude(folder: str, requirements: Requirements, assessment: Assessment) -> NoReturn:
-    """File the verdict in its bundle, where that can be done, and exit with it."""
+    """Save the assessment in its bundle, if possible, and exit with its result's code."""
     try:
-        keep_verdict(folder, requirements, assessment)
+        save_assessment(folder, requirements, assessment)
     except OSError as error:
-        say(f"warning: cannot save the assessment in {folder}: {error.strerror}", err=True)
+        say(f"note: cannot save the assessment in {folder}: {error.strerror}", err=True)
     sys.exit(EXIT_CODES[assessment.result])
 
 

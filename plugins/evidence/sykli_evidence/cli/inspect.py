@@ -8,13 +8,13 @@ import click
 from sykli_core import SykliError, pretty_json, write_atomically
 from sykli_core.cli import current_site, json_option, print_json, say
 
-from .assess_command import conclude
-from .assessment import evaluate
-from .bundle import publish
-from .collecting import Collector
-from .drafting import Draft, draft
-from .inspection import describe
-from .requirements import read_requirements
+from ..assessment import evaluate
+from ..bundle import publish
+from ..collecting import Collector
+from ..drafting import Draft, draft
+from ..inspection import describe
+from ..requirements import read_requirements
+from .assess import conclude
 from .showing import show_assessment, show_observations
 
 _DEFAULT_STORE = os.path.join(".sykli", "evidence")
@@ -23,9 +23,9 @@ _DEFAULT_STORE = os.path.join(".sykli", "evidence")
 @click.command()
 @click.option("--repo", metavar="OWNER/NAME", required=True, help="A repository on github.com.")
 @click.option(
-    "--pr", type=click.IntRange(1, 2**63 - 1), metavar="N", required=True, help="A pull request."
+    "--pr", type=click.IntRange(1, 2**63 - 1), metavar="N", required=True, help="The pull request."
 )
-@click.option("--requirements", "path", metavar="FILE", help="Also judge it, as `assess` does.")
+@click.option("--requirements", "path", metavar="FILE", help="Also judge it against FILE.")
 @click.option(
     "--draft", "draft_path", metavar="FILE", help="Write requirements from what is seen to FILE."
 )
@@ -65,9 +65,9 @@ def inspect(
 
 def _require_room_for_draft(draft_path: str, requirements_path: str | None) -> None:
     if requirements_path is not None:
-        raise SykliError("usage", "--draft excludes --requirements", "draft first, then review it")
+        raise SykliError("usage", "--draft excludes --requirements", "give one of them")
     if os.path.lexists(draft_path):
-        raise SykliError("usage", f"{draft_path} exists", "name a new file for --draft")
+        raise SykliError("usage", f"{draft_path} already exists", "name a new file for --draft")
     folder, name = os.path.split(draft_path)
     if not name or not os.access(os.path.join(folder or ".", "."), os.W_OK):
         message = f"cannot write a draft to '{draft_path}'"
@@ -86,5 +86,5 @@ def _write_draft(drafted: Draft, path: str, *, to_stderr: bool) -> None:
     write_atomically(path, pretty_json(drafted.requirements))
     say(f"drafted: {path}", err=to_stderr)
     for line in drafted.legend:
-        say(f"    {line}", err=to_stderr)
-    say(f"hint: review it, then run again with --requirements {path}", err=to_stderr)
+        say(f"  {line}", err=to_stderr)
+    say(f"next: review it, then run again with --requirements {path}", err=to_stderr)

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from sykli_core import counted
 from sykli_core.cli import say
 
-from .assessment import Assessment
-from .bundle import Gap
-from .findings import Finding
-from .observations import Candidate, Coverage, Observations
+from ..assessment import Assessment
+from ..bundle import Gap
+from ..observations import Candidate, Observations
+from ..rules.findings import Finding
+from ..transcript import Coverage
 
 _COLOURS = {
     "established": "green",
@@ -25,9 +26,9 @@ _LISTED = 20
 def show_observations(seen: Observations) -> None:
     _show_candidate(seen.candidate)
     for title, labels in (
-        ("workflows", [f"{each.name} ({each.id})" for _, each in seen.workflows.records]),
-        ("runs", [each.label for _, each in seen.runs.records]),
-        ("reviews", [each.label for _, each in seen.reviews.records]),
+        ("workflows", [f"{each.name} ({each.id})" for each in seen.workflows.records]),
+        ("runs", [each.label for each in seen.runs.records]),
+        ("reviews", [each.label for each in seen.reviews.records]),
     ):
         say(f"{title}: {len(labels)}")
         _list(labels)
@@ -40,10 +41,10 @@ def show_assessment(assessment: Assessment) -> None:
         _show_heading(name, finding)
         _list([f"for: {each.label}" for each in finding.support])
         _list([f"against: {each.label}" for each in finding.counterevidence])
-        # Every other workflow's runs are excluded from each requirement, which tells nobody much.
+        # Other workflows' runs are always excluded, so counting them here would only be noise.
         reasons = Counter(e.reason for e in finding.excluded if e.reason != "wrong-workflow")
         if reasons:
-            say(f"    excluded: {', '.join(f'{n} {why}' for why, n in reasons.items())}", dim=True)
+            say(f"  excluded: {', '.join(f'{n} {why}' for why, n in reasons.items())}", dim=True)
     _show_gaps(assessment.gaps, assessment.coverage)
     _show_result(assessment)
 
@@ -52,14 +53,14 @@ def show_why(assessment: Assessment, name: str) -> None:
     finding = assessment.obligations[name]
     _show_candidate(assessment.candidate)
     _show_heading(name, finding)
-    say(f"    rule: {finding.rule}")
+    say(f"  rule: {finding.rule}")
     for role, evidence in (
         *(("for", each) for each in finding.support),
         *(("against", each) for each in finding.counterevidence),
         *((f"excluded as {each.reason}", each) for each in finding.excluded),
     ):
-        say(f"    {role}: {evidence.label}")
-        say(f"        {evidence.reference}", dim=True)
+        say(f"  {role}: {evidence.label}")
+        say(f"    {evidence.reference}", dim=True)
     _show_gaps(assessment.gaps, assessment.coverage)
     _show_result(assessment)
 
@@ -92,21 +93,22 @@ def _quoted(text: str) -> str:
 
 
 def _show_candidate(candidate: Candidate) -> None:
-    say(f"{candidate.repository.name}#{candidate.number} at {candidate.head.commit}", bold=True)
+    name = f"{candidate.repository.name}#{candidate.number}"
+    say(f"pull request: {name} at {candidate.head.commit}", bold=True)
 
 
 def _show_heading(name: str, finding: Finding) -> None:
     say(f"{finding.result}: {name} ({finding.reason})", fg=_COLOURS[finding.result])
     if finding.missing:
-        say(f"    missing: {finding.missing}")
+        say(f"  missing: {finding.missing}")
 
 
 def _show_gaps(gaps: Sequence[Gap], coverage: Mapping[str, Coverage]) -> None:
     for gap in gaps:
-        say(f"gap in {gap.scope} ({gap.code}): {gap.detail}", fg="yellow")
+        say(f"gap: {gap.scope} ({gap.code}): {gap.detail}", fg="yellow")
     for name, covered in coverage.items():
         if not covered.complete and all(gap.scope != name for gap in gaps):
-            say(f"incomplete {name}: {covered.note}", fg="yellow")
+            say(f"incomplete: {name} ({covered.note})", fg="yellow")
 
 
 def _show_result(assessment: Assessment) -> None:
@@ -116,6 +118,6 @@ def _show_result(assessment: Assessment) -> None:
 
 def _list(lines: Sequence[str]) -> None:
     for line in lines[:_LISTED]:
-        say(f"    {line}")
+        say(f"  {line}")
     if len(lines) > _LISTED:
-        say(f"    and {len(lines) - _LISTED} more, which --json lists")
+        say(f"  and {len(lines) - _LISTED} more, which --json lists")

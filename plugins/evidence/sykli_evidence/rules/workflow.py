@@ -1,22 +1,20 @@
 """`workflow-reported-success.v1`: the latest attempt of the latest run for this head passed."""
 
+from ..github import Numbered, Run
+from ..observations import Candidate, Observations
+from ..requirements import WorkflowSource
 from .findings import Finding, cite, contradictions, distinct
-from .github import Numbered, Run
-from .observations import Candidate, Listing
-from .requirements import WorkflowSource
 
 _UNLINKED = "association-missing"
 
 
-def judge_workflow(
-    finding: Finding, source: WorkflowSource, candidate: Candidate, runs: Listing[Run]
-) -> Finding:
-    relevant = []
-    for reference, run in runs.records:
-        if reason := _irrelevance(run, source, candidate):
-            finding.exclude(reference, run, reason)
+def judge_workflow(finding: Finding, source: WorkflowSource, seen: Observations) -> Finding:
+    runs, relevant = seen.runs, []
+    for run in runs.records:
+        if reason := _irrelevance(run, source, seen.candidate):
+            finding.exclude(run, reason)
         else:
-            relevant.append((reference, run))
+            relevant.append(run)
     relevant = distinct(relevant)
     if conflicting := contradictions(relevant, lambda run: (run.id, run.run_attempt)):
         finding.counterevidence = conflicting
@@ -27,29 +25,29 @@ def judge_workflow(
         missing = f"a complete list of runs ({runs.coverage.note})"
         return finding.conclude("unproven", "selection-incomplete", missing)
     if not relevant and any(each.reason == _UNLINKED for each in finding.excluded):
-        missing = "a run that GitHub links to this pull request, which it does not do for forks"
+        missing = "a run linked to the pull request; GitHub links none if it is closed or a fork's"
         return finding.conclude("unproven", _UNLINKED, missing)
     if not relevant:
         missing = f"a pull_request run of workflow {source.workflow_id} on this commit"
         return finding.conclude("unproven", "run-missing", missing)
-    reference, latest = max(relevant, key=lambda each: (each[1].run_number, each[1].run_attempt))
-    if any(run.run_number == latest.run_number and run.id != latest.id for _, run in relevant):
+    latest = max(relevant, key=lambda run: (run.run_number, run.run_attempt))
+    if any(run.run_number == latest.run_number and run.id != latest.id for run in relevant):
         missing = f"a single run numbered {latest.run_number}"
         return finding.conclude("unproven", "selection-ambiguous", missing)
-    for other, run in relevant:
+    for run in relevant:
         if run is not latest:
-            finding.exclude(other, run, "superseded")
-    return _judge_latest(finding, reference, latest)
+            finding.exclude(run, "superseded")
+    return _judge_latest(finding, latest)
 
 
-def _judge_latest(finding: Finding, reference: str, run: Run) -> Finding:
+def _judge_latest(finding: Finding, run: Run) -> Finding:
     if (run.status, run.conclusion) == ("completed", "success"):
-        finding.support = cite([(reference, run)])
+        finding.support = [cite(run)]
         return finding.conclude("satisfied", "provider-reported-success")
     if (run.status, run.conclusion) == ("completed", "failure"):
-        finding.counterevidence = cite([(reference, run)])
+        finding.counterevidence = [cite(run)]
         return finding.conclude("refuted", "provider-reported-failure")
-    finding.exclude(reference, run, "not-terminal-success")
+    finding.exclude(run, "not-terminal-success")
     missing = f"an attempt of run {run.id}, or a later run, that completes with success"
     return finding.conclude("unproven", f"provider-outcome:{run.outcome}", missing)
 

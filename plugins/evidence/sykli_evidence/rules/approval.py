@@ -2,17 +2,16 @@
 
 from sykli_core import counted
 
+from ..github import Review
+from ..observations import Observations
+from ..requirements import Approval
 from .findings import Finding, cite, contradictions, distinct, grouped
-from .github import Review
-from .observations import Candidate, Listing
-from .requirements import Approval
 
 _DECISIVE = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
 
 
-def judge_approval(
-    finding: Finding, approval: Approval, candidate: Candidate, reviews: Listing[Review]
-) -> Finding:
+def judge_approval(finding: Finding, approval: Approval, seen: Observations) -> Finding:
+    reviews = seen.reviews
     if not reviews.coverage.complete:
         missing = f"a complete list of reviews ({reviews.coverage.note})"
         return finding.conclude("unproven", "selection-incomplete", missing)
@@ -23,9 +22,9 @@ def judge_approval(
             "conflict", "contradictory-review-reports", "one consistent report of each review"
         )
     allowed, decisive = set(approval.allowed_user_ids), []
-    for reference, review in records:
+    for review in records:
         if reason := _irrelevance(review, allowed):
-            finding.exclude(reference, review, reason)
+            finding.exclude(review, reason)
         elif review.state not in _DECISIVE:
             missing = f"a state that sykli knows for {review.label}"
             return finding.conclude("unproven", "unsupported-review-state", missing)
@@ -33,17 +32,17 @@ def judge_approval(
             missing = f"a submission time for {review.label}"
             return finding.conclude("unproven", "ordering-ambiguous", missing)
         else:
-            decisive.append((reference, review))
+            decisive.append(review)
     standing = []
     for own in grouped(decisive, lambda review: review.user and review.user.id):
-        *older, newest = sorted(own, key=lambda each: each[1].second or 0)
-        if older and older[-1][1].second == newest[1].second:
-            missing = f"a later review: another shares the second of {newest[1].label}"
+        *older, newest = sorted(own, key=lambda review: review.second or 0)
+        if older and older[-1].second == newest.second:
+            missing = f"a later review: another shares the second of {newest.label}"
             return finding.conclude("unproven", "ordering-ambiguous", missing)
-        for reference, review in older:
-            finding.exclude(reference, review, "superseded")
+        for review in older:
+            finding.exclude(review, "superseded")
         standing.append(newest)
-    return _count(finding, approval, candidate, standing)
+    return _count(finding, approval, seen, standing)
 
 
 def _irrelevance(review: Review, allowed: set[int]) -> str | None:
@@ -54,22 +53,30 @@ def _irrelevance(review: Review, allowed: set[int]) -> str | None:
     return "not-decisive" if review.state in ("PENDING", "COMMENTED") else None
 
 
+def _is_stale(review: Review, seen: Observations) -> bool:
+    # After a rebase or "Update branch", GitHub can report an old approval with the new head as its
+    # `commit_id`. Only the time then shows that the reviewer never saw this commit.
+    submitted, committed = review.submitted_at, seen.committed_at
+    predates_head = bool(submitted and committed and submitted < committed)
+    return predates_head or review.commit_id != seen.candidate.head.commit
+
+
 def _count(
-    finding: Finding, approval: Approval, candidate: Candidate, standing: list[tuple[str, Review]]
+    finding: Finding, approval: Approval, seen: Observations, standing: list[Review]
 ) -> Finding:
-    for reference, review in standing:
-        is_author = review.user is not None and review.user.id == candidate.author_user_id
-        # A dismissed review still hides the account's earlier ones, or they would come back.
+    for review in standing:
+        is_author = review.user is not None and review.user.id == seen.candidate.author_user_id
+        # A dismissed review still supersedes the account's earlier reviews.
         if review.state == "DISMISSED":
-            finding.exclude(reference, review, "dismissed")
+            finding.exclude(review, "dismissed")
         elif review.state == "CHANGES_REQUESTED":
-            finding.counterevidence += cite([(reference, review)])
-        elif review.commit_id != candidate.head.commit:
-            finding.exclude(reference, review, "stale-approval")
+            finding.counterevidence.append(cite(review))
+        elif _is_stale(review, seen):
+            finding.exclude(review, "stale-approval")
         elif is_author and approval.exclude_pr_author:
-            finding.exclude(reference, review, "self-review")
+            finding.exclude(review, "self-review")
         else:
-            finding.support += cite([(reference, review)])
+            finding.support.append(cite(review))
     if finding.counterevidence:
         return finding.conclude("refuted", "changes-requested")
     if (short := approval.minimum - len(finding.support)) > 0:

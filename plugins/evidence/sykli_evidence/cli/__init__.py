@@ -1,0 +1,1 @@
+"""The commands `inspect` and `assess`, and what they show to people."""

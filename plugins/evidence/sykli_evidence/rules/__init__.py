@@ -1,0 +1,1 @@
+"""One rule for each kind of requirement. Each turns observations into a finding."""
