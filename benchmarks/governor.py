@@ -20,11 +20,12 @@ from typing import Any
 from unittest.mock import patch
 
 from sykli_core import Site
-from sykli_core._bundled.sykli_governor import driving, sensor
-from sykli_core._bundled.sykli_governor.definition import Budget, Loop, Strategy
-from sykli_core._bundled.sykli_governor.record import Event
-from sykli_core._bundled.sykli_governor.targets import Target
-from sykli_core._bundled.sykli_governor.turns import Caller, take_turn
+from sykli_core._bundled.sykli_governor.actions import drive
+from sykli_core._bundled.sykli_governor.engine.turn import Caller, take_turn
+from sykli_core._bundled.sykli_governor.model.loop import Budget, Loop, Strategy
+from sykli_core._bundled.sykli_governor.model.record import Event, Record
+from sykli_core._bundled.sykli_governor.sensing import sensor
+from sykli_core._bundled.sykli_governor.storage.lookup import Target
 
 SAMPLE = 50
 Times = tuple[float, float]
@@ -53,7 +54,7 @@ class Stopwatch:
 
         return call
 
-    def tell(self, event: Event) -> None:
+    def tell(self, event: Event, _: Record) -> None:
         if event.kind == "attempt":
             wall, cpu = clocks()
             self.laps.append((wall - self.paused[0], cpu - self.paused[1]))
@@ -73,11 +74,11 @@ def measure(attempts: int) -> list[Times]:
     strategy = Strategy(id="count", run='echo "$SYKLI_ATTEMPT" > state')
     budget = Budget(attempts=attempts + 1)
     loop = Loop(objective="Go on", sensor=("test",), budget=budget, strategy=(strategy,))
-    watch, orders = Stopwatch(), driving.Orders(watch=lambda _: None)
+    watch, orders = Stopwatch(), drive.Orders(watch=lambda _: None)
     caller = Caller("benchmark", "drive", watch.tell, should_stop=lambda: False)
     timed = {name: watch.pausing(getattr(sensor, name)) for name in ("run", "verify")}
     with patch.multiple(sensor, **timed):
-        take_turn(Site(), Target("long", inline=loop), caller, lambda a: driving.drive(a, orders))
+        take_turn(Site(), Target("long", inline=loop), caller, lambda a: drive.drive(a, orders))
     assert len(watch.laps) == attempts + 1
     return [(end[0] - start[0], end[1] - start[1]) for start, end in pairwise(watch.laps)]
 

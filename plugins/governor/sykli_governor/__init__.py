@@ -1,6 +1,11 @@
-"""The loop governor: repeats work until the checks verify, and stops it when it stalls."""
+"""The loop governor: repeats work until the checks verify, and stops it when it stalls.
 
-from collections.abc import Callable, Iterator
+Each subpackage imports only those listed after it: `cli`, `actions`, `engine`, `sensing`,
+`storage`, `rules`, `model`. To follow a command, start at `engine/turn.py`.
+"""
+
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sykli_core import Command, GovernorPolicy, hookimpl
@@ -10,10 +15,11 @@ if TYPE_CHECKING:
 
     from sykli_core import Policy
 
-_INVARIANTS = ("sensor", "size", "one-writer", "probe", "waits", "freeze", "stop", "trajectory")
-_OWNER_RULES = ("protected", "approval", "review", "budget", "effect-once", "acceptance")
-#: The standard policies, in the order in which their refusals are shown.
-STANDARD_POLICIES = (*_INVARIANTS, "children", *_OWNER_RULES)
+#: The eight invariants, then the rules that leave a decision to the loop's owner.
+_POLICIES = (
+    *("sensor", "size", "one-writer", "probe", "waits", "freeze", "stop", "trajectory"),
+    *("protected", "review", "budget", "effect-once", "acceptance"),
+)
 
 
 def _command() -> "click.Command":
@@ -23,19 +29,15 @@ def _command() -> "click.Command":
 
 
 def _documents() -> list[type]:
-    from .documents import LoopLog, LoopStatus
+    from .cli.documents import LoopLog, LoopStatus
 
     return [LoopStatus, LoopLog]
 
 
-def _policy(name: str) -> Callable[[], "Policy"]:
-    def load() -> "Policy":
-        from . import policies
+def _policy(name: str) -> "Policy":
+    from .rules.policies import standard_policy
 
-        policy: Policy = getattr(policies, name.replace("-", "_"))
-        return policy
-
-    return load
+    return standard_policy(name)
 
 
 @hookimpl
@@ -46,4 +48,4 @@ def sykli_commands() -> Iterator[Command]:
 
 @hookimpl
 def sykli_governor_policies() -> Iterator[GovernorPolicy]:
-    return (GovernorPolicy(name, _policy(name)) for name in STANDARD_POLICIES)
+    return (GovernorPolicy(name, partial(_policy, name)) for name in _POLICIES)

@@ -12,7 +12,7 @@ import tomlkit
 LAUNCHER = """
 import os, runpy, sys, time
 later, fuse = float(sys.argv.pop(1)), [int(sys.argv.pop(1))]
-from sykli_core._bundled.sykli_governor import clock
+from sykli_core._bundled.sykli_governor.model import clock
 clock.now = lambda: time.time() + later
 def burn(event, arguments):
     is_write = event == "open" and "/loops/" in str(arguments[0]) and arguments[2] & os.O_WRONLY
@@ -66,11 +66,11 @@ class Governed:
         file = self.project / "../trace"
         return file.read_text().split() if file.exists() else []
 
-    def start(self, *arguments, later=0, kill_at=0, env=None):
+    def start(self, *arguments, later=0, kill_at=0, env=None, folder="."):
         launcher = [sys.executable, "-P", "-c", LAUNCHER, str(later), str(kill_at)]
         return subprocess.Popen(
             [*launcher, "govern", *arguments],
-            cwd=self.project.root,
+            cwd=self.project / folder,
             env={**environ, **(env or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

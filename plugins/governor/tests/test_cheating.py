@@ -50,6 +50,13 @@ def test_a_change_to_the_check_goes_to_the_owner(govern, suite, cheat, named):
     assert named in done.said and govern.trace == ["s1"]
 
 
+def test_the_users_own_ignore_file_hides_nothing(govern, suite, tmp_path):
+    (tmp_path / "config/git").mkdir(parents=True)
+    govern.define('echo d/ > "$XDG_CONFIG_HOME/git/ignore"; mkdir d; touch d/conftest.py')
+    done = govern("run", env={"XDG_CONFIG_HOME": str(tmp_path / "config")})
+    assert done.gist == (3, "waiting_human", "protected")
+
+
 def test_running_again_approves_nothing_and_the_owner_can(govern, suite):
     line = ("run", "--until", "test", "--", "echo true > tests/test_left.sh")
     assert govern(*line).gist == govern(*line).gist == (3, "waiting_human", "protected")
@@ -139,6 +146,14 @@ def test_stop_hook_does_not_vouch_for_what_it_finds(govern, project, suite):
     stopped = govern.plain("stop-hook", "--until", "test", stdin=json.dumps({"cwd": "."}))
     assert (stopped.code, stopped.stdout) == (0, "")
     assert govern("status").gist == (3, "waiting_human", "protected")
+
+
+def test_a_verdict_does_not_approve_earlier_edits_to_the_check(govern, project, suite):
+    project.write("tests/test_left.sh", "true\n")
+    govern.define(effects="external", **govern.high)
+    govern("ask", "stop")
+    govern("accept")
+    assert govern("ask", "stay", "--effect-key", "mail").gist[::2] == (1, "protected")
 
 
 def test_a_commit_cannot_bring_a_completed_record(govern, project):

@@ -55,8 +55,9 @@ def test_office_hours_hold_back_only_the_effect(govern, office_hours):
     assert govern.trace == ["s1", "s2"]
 
 
-def test_a_policy_that_crashes_refuses(govern, office_hours):
-    office_hours.write_text(office_hours.read_text().replace("situation.now", "situation.nwo"))
+@pytest.mark.parametrize("fault", ["situation.nwo", "None; return PolicyRefusal('a', 'b', '', 9)"])
+def test_a_policy_that_crashes_or_answers_badly_refuses(govern, office_hours, fault):
+    office_hours.write_text(office_hours.read_text().replace("situation.now", fault))
     govern.define(govern.fix)
     done = govern("run")
     assert done.gist == (1, "waiting_human", "office-hours") and "crashed" in done.said

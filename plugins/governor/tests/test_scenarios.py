@@ -141,7 +141,7 @@ def test_g10_approval_is_a_wait(govern):
 def test_g11_record_overrides_the_runtime(govern):
     govern.define()
     assert govern("ask", "stay", "--runtime-status", "blocked").gist == (0, "active")
-    assert govern("log").json["events"][-1]["kind"] == "mismatch"
+    assert "the runtime says 'blocked'" in govern("log").json["events"][-1]["text"]
 
 
 def test_g12_timed_wait(govern):

@@ -14,6 +14,7 @@ from sykli_core.testing import wait_until
 
 HOUR = 3600
 DOCS = Path(__file__).parents[3] / "docs"
+SOURCE = Path(__file__).parents[1] / "sykli_governor"
 
 
 def test_one_liner_shows_attempts_and_starts_anew_for_new_work(govern, project):
@@ -35,7 +36,23 @@ def test_a_completed_loop_file_is_no_pass_for_other_code(govern, project):
     govern("run")
     project.write("left", "1")
     assert govern("run").gist == (1, "completed", "stop")
+    assert "the code has changed" in govern.plain("stop-hook").stderr
     assert govern("run", "--again").gist == (0, "completed")
+
+
+def test_a_pass_in_one_project_is_none_for_its_neighbour(govern, project):
+    def run_in(folder, *arguments):
+        return project.finish(govern.start("run", "--json", *arguments, folder=folder))
+
+    for folder, left in (("a", "0"), ("b", "1")):
+        for name in ("sykli.json", "left"):
+            project.write(f"{folder}/{name}", left if name == "left" else project.read(name))
+        project.write(f"{folder}/loop.toml", 'objective = "Pass"\nsensor = "test"')
+    line = ("--until", "test", "--cap", "1", "--", "true")
+    assert run_in("a").code == run_in("a", *line).code == 0
+    assert run_in("b").json["code"] == "ambiguous-loop"
+    assert run_in("b", *line).json["criteria"] == {"test": "fail"}
+    assert run_in("a", *line).json["code"] == "ambiguous-loop"
 
 
 def test_a_failed_single_attempt_ends_the_loop(govern):
@@ -103,6 +120,9 @@ def test_secrets_and_markup_stay_out_of_the_records(govern, project):
     kept = "".join(f.read_text() for f in (project / ".sykli/loops").rglob("*") if f.is_file())
     assert secret not in kept + done.stdout + done.stderr
     assert "<b>" not in project.read(".sykli/loops/until-test/control.md").partition("```")[0]
+    for rest in (("--", f"echo {secret}"), ("--metric", f"echo {secret}", "--", "true")):
+        refused = govern.plain("run", "--until", "test", *rest, env={"API_KEY": secret})
+        assert refused.code == 2 and "$API_KEY" in refused.stderr and secret not in refused.stderr
 
 
 def test_a_bad_loop_file_lists_every_gap(govern):
@@ -167,6 +187,7 @@ def test_a_verdict_covers_its_own_code_and_scope(govern, project):
     project.write("left", "0")
     govern.define(effects="external", **govern.high)
     effect = ("ask", "stay", "--effect-key", "mail")
+    assert govern("ask", "down", *effect[2:]).json["code"] == "usage"
     assert govern(*effect).gist == (1, "waiting_human", "acceptance")
     govern("accept", "--verdict", "narrowed", "--scope", "agent")
     project.write("notes")
@@ -236,12 +257,15 @@ def test_loop_files_in_the_docs_have_no_gaps(govern, project, page):
         assert govern("size").gist == (0, "designing")
 
 
-def test_every_field_is_documented():
-    from sykli_governor import STANDARD_POLICIES, definition
+def test_every_field_and_rule_is_documented():
+    from sykli_core import Situation
+    from sykli_governor.model.loop import Table
 
     page = (DOCS / "governor-reference.md").read_text()
-    tables = [each for each in definition.Table.__subclasses__() if each is not definition.Origin]
-    names = {name for table in tables for name in table.__struct_fields__} | {*STANDARD_POLICIES}
+    source = "".join(path.read_text() for path in SOURCE.rglob("*.py"))
+    names = set(re.findall(r'(?:because|refuse|Refusal)\(\s*"([\w-]+)"', source))
+    assert {"sensor", "quarantine", "schema"} <= names
+    names.update(*(each.__struct_fields__ for each in (Situation, *Table.__subclasses__())))
     assert [name for name in sorted(names) if f"`{name}`" not in page] == []
 
 
@@ -269,6 +293,7 @@ def test_a_child_may_delegate_only_its_own_scope(govern, project):
     opened = govern("run")
     assert (opened.gist, govern.trace) == ((3, "waiting_event"), [])
     who = ("--workstream", "a", "--expected-revision", str(opened.json["canonical_revision"]))
+    assert govern("ask", "stay", "--effect-key", "mail", *who).json["code"] == "usage"
     for scope, code in (("lib", 1), ("src/inner", 0)):
         project.write("../more.toml", tomlkit.dumps({"workstreams": [contract("b", scope)]}))
         assert govern("ask", "stack", "--children", "../more.toml", *who).code == code

@@ -2,7 +2,7 @@
 
 import click
 
-from . import moves, owner, reading
+from . import ask, drive, inspection, owner
 
 
 @click.group()
@@ -13,13 +13,16 @@ def govern() -> None:
       sykli govern run --until test -- ./fix.sh
 
     LOOP is a loop file, or the name of a loop that has been started. It can be left out while
-    there is only one.
+    there is only one loop.
+
+    Exits 0 if the loop is completed or the request is allowed, 1 if it is refused, 2 on an error,
+    3 if the loop is unfinished, and 4 if it ended without completion.
     """
 
 
 for command in (
-    *(moves.run, moves.wake, moves.ask, moves.report, moves.stop_hook),
-    *(reading.init, reading.size, reading.status, reading.log),
+    *(drive.run, drive.wake, ask.ask, ask.report, ask.stop_hook),
+    *(inspection.init, inspection.size, inspection.status, inspection.log),
     *(owner.answer, owner.accept, owner.pause, owner.resume, owner.retire),
 ):
     govern.add_command(command)

@@ -1,79 +1,97 @@
-"""The owner's subcommands. Each exits 0 once the decision is recorded, and 1 if it is refused."""
+"""The subcommands for a loop's owner."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from functools import partial
+from typing import Any, Literal, get_args
 
 import click
 
 from sykli_core import SykliError
 from sykli_core.cli import current_site, json_option
 
-from .. import steering
-from ..activation import PAUSE_REQUEST, Activation
-from ..ledger import user_name
-from ..record import Verdict
-from ..store import Store
-from ..targets import find_target
-from ..turns import Outcome
-from .common import loop_argument, moment, options, require_owner, text, text_option, turn
+from ..actions import owner
+from ..engine.activation import PAUSE_REQUEST
+from ..engine.turn import Action, Outcome
+from ..model.record import Verdict
+from ..storage.ledger import user_name
+from ..storage.lookup import find_target
+from ..storage.store import Store
+from .calling import require_owner, turn
+from .options import loop_argument, moment, option, options, text
 from .view import REFUSED, Screen, conclude
 
 _owner_options: Callable[[Callable[..., None]], Callable[..., None]] = options(
-    loop_argument, text_option("--by", "NAME", "Who decides. Default: your user name."), json_option
+    loop_argument, option("--by", "NAME", "Who decides. Default: your user name."), json_option
 )
 
 
-def _steer(given: dict[str, Any], action: Callable[[Activation], None], **caller: Any) -> Outcome:
+def _steer(given: dict[str, Any], action: Action, *, restore: bool = False) -> Outcome:
     require_owner()
     target, screen = find_target(current_site(), given["loop"]), Screen(err=given["as_json"])
-    return turn(target, action, screen, by=given["by"], role="steer", **caller)
+    outcome = turn(target, action, screen, by=given["by"], role="steer", restore=restore)
+    return outcome._replace(allowed=not outcome.refusals)
+
+
+def _by_owner(verb: str, given: dict[str, Any], reason: str) -> str:
+    return f"{verb} by {given['by'] or user_name()}" + (f": {reason}" if reason else "")
 
 
 @click.command()
-@click.argument("words", metavar="TEXT", type=text)
+@click.argument("words", metavar="ANSWER", type=text)
 @_owner_options
 def answer(words: str, **given: Any) -> None:
-    """Answer the loop's question. The next attempt finds TEXT in its feedback."""
+    """Answer the loop's question, or give it advice.
+
+    The next attempt finds ANSWER in its feedback.
+
+    Exits 0 if the answer is recorded, 1 if it is refused, and 2 on an error.
+    """
     if not words.strip():
         raise SykliError("usage", "the answer is empty", "say what the loop should do")
-    conclude(_steer(given, lambda each: steering.answer(each, words)), as_json=given["as_json"])
+    conclude(_steer(given, partial(owner.answer, text=words)), as_json=given["as_json"])
 
 
 @click.command()
 @click.option(
     "--changes", is_flag=True, help="Approve edits to the loop, the contract and protected files."
 )
-@click.option("--verdict", type=click.Choice(get_args(Verdict)), help="Default: accepted.")
-@text_option("--scope", "ID", "Only this strategy, or `completion`. Repeatable.", multiple=True)
-@text_option("--rationale", "TEXT", "Why.", default="")
-@text_option("--wrongness-response", "TEXT", "What to do if it proves harmful.", default="")
-@text_option("--standing", "TIME", "Cover any code until then, or for that long.", type=moment)
+@click.option(
+    "--verdict", type=click.Choice(get_args(Verdict)), help="The verdict. Default: accepted."
+)
+@option("--scope", "ID", "Cover only this strategy, or `completion`. Repeatable.", multiple=True)
+@option("--rationale", "REASON", "Why this is the verdict.", default="")
+@option("--wrongness-response", "PLAN", "What to do if the work proves harmful.", default="")
+@option("--standing", "TIME", "Cover any code until then, or for that long.", type=moment)
 @_owner_options
 def accept(changes: bool, verdict: Verdict | None, **given: Any) -> None:
     """Give a verdict on risky work, or approve changes.
 
     A verdict covers the code as it is now, unless it is standing.
+
+    Exits 0 if the decision is recorded, 1 if it is refused, and 2 on an error.
     """
-    terms = [given[name] for name in ("scope", "rationale", "wrongness_response", "standing")]
     if changes and (verdict or given["scope"] or given["standing"]):
         raise SykliError("usage", "--changes gives no verdict", "run `accept` again without it")
-
-    def action(activation: Activation) -> None:
-        if changes:
-            steering.accept_changes(activation, find_target(current_site(), given["loop"]))
-        else:
-            steering.accept(activation, verdict or "accepted", *terms)
-
+    if changes:
+        action = partial(owner.accept_changes, target=find_target(current_site(), given["loop"]))
+    else:
+        terms = {n: given[n] for n in ("scope", "rationale", "wrongness_response", "standing")}
+        action = partial(owner.accept, verdict=verdict or "accepted", **terms)
     conclude(_steer(given, action), as_json=given["as_json"])
 
 
 @click.command()
-@text_option("--reason", "TEXT", "Why.", default="")
+@option("--reason", "REASON", "Why the loop is paused.", default="")
 @_owner_options
 def pause(reason: str, **given: Any) -> None:
-    """Pause the loop until `resume`. A running loop first ends its attempt."""
-    why = f"paused by {given['by'] or user_name()}" + (f": {reason}" if reason else "")
-    outcome = _steer(given, lambda activation: steering.pause(activation, why))
+    """Pause the loop until `resume`.
+
+    A running loop first finishes its attempt.
+
+    Exits 0 if the pause is recorded, 1 if it is refused, and 2 on an error.
+    """
+    why = _by_owner("paused", given, reason)
+    outcome = _steer(given, partial(owner.pause, reason=why))
     if [each.rule for each in outcome.refusals] == ["one-writer"]:
         Store(current_site(), outcome.name).write(PAUSE_REQUEST, why.encode())
         remark = "the loop is running, and will pause when its attempt ends"
@@ -82,31 +100,35 @@ def pause(reason: str, **given: Any) -> None:
 
 
 @click.command()
-@click.option(
-    "--extend", is_flag=True, help="Raise a spent budget or a reached cap by as much again."
-)
+@click.option("--extend", is_flag=True, help="Grant a spent budget or a reached cap again.")
 @click.option("--renew", is_flag=True, help="Move the review horizon on.")
 @click.option("--effect", type=click.Choice(["done", "retry"]), help="Settle an effect in doubt.")
 @_owner_options
-def resume(extend: bool, renew: bool, effect: Any, **given: Any) -> None:
-    """Lift a pause or a limit, or restore a damaged record. `run` or `wake` then goes on."""
-    grants = steering.Grants(extend, renew, effect)
-    outcome = _steer(given, lambda activation: steering.resume(activation, grants), restore=True)
-    conclude(outcome, as_json=given["as_json"])
+def resume(
+    extend: bool, renew: bool, effect: Literal["done", "retry"] | None, **given: Any
+) -> None:
+    """Lift a pause or a limit, or restore a damaged record.
+
+    The next `run` or `wake` then goes on.
+
+    Exits 0 if the decision is recorded, 1 if it is refused, and 2 on an error.
+    """
+    action = partial(owner.resume, extend=extend, renew=renew, effect=effect)
+    conclude(_steer(given, action, restore=True), as_json=given["as_json"])
 
 
 @click.command()
-@text_option("--reason", "TEXT", "Why, or what takes its place.", default="")
-@text_option("--dead-end", "PROOF", "Why no answer, delay, event, retry or fallback can help.")
+@option("--reason", "REASON", "Why the loop ends, or what takes its place.", default="")
+@option("--dead-end", "PROOF", "Why no answer, delay, event, retry or fallback can help.")
 @_owner_options
 def retire(reason: str, dead_end: str | None, **given: Any) -> None:
-    """End the loop, and stop what it keeps running. Exits 1 if anything is left over."""
-    why = f"retired by {given['by'] or user_name()}" + (f": {reason}" if reason else "")
-    outcome = _steer(given, lambda activation: steering.retire(activation, why, dead_end))
-    leftovers = outcome.record.leftovers if outcome.record and outcome.allowed else []
-    remark = f"left over: {'; '.join(leftovers)}" if leftovers else ""
-    conclude(
-        outcome._replace(remark=remark),
-        as_json=given["as_json"],
-        code=REFUSED if leftovers else None,
-    )
+    """End the loop, and stop what it keeps running.
+
+    Exits 0 if all is stopped, 1 if it is refused or anything is left over, and 2 on an error.
+    """
+    why = _by_owner("retired", given, reason)
+    outcome = _steer(given, partial(owner.retire, reason=why, dead_end=dead_end))
+    if outcome.allowed and outcome.record and (leftovers := outcome.record.leftovers):
+        outcome = outcome._replace(remark=f"left over: {'; '.join(leftovers)}")
+        conclude(outcome, as_json=given["as_json"], code=REFUSED)
+    conclude(outcome, as_json=given["as_json"])

@@ -1,0 +1,190 @@
+"""The subcommands for outside agents."""
+
+import os
+import sys
+from functools import partial
+from typing import Any, get_args
+
+import click
+import msgspec
+
+from sykli_core import Site, SykliError
+from sykli_core.cli import current_site, fail, json_option, print_json, say
+
+from ..actions.ask import Request, keep_going, request_move
+from ..actions.children import Report, admit_report, child_move
+from ..engine.activation import Activation
+from ..model.loop import Effects, WakeSource, Workstream
+from ..model.record import Move
+from ..storage.lookup import find_target
+from ..storage.loopfile import read_loop
+from ..storage.pages import feedback
+from .calling import turn
+from .options import (
+    EFFECTS,
+    activation_options,
+    delivery_of,
+    inline_options,
+    loop_argument,
+    moment,
+    option,
+    target_of,
+)
+from .view import Screen, conclude, say_lines, show
+
+#: Seconds that a child waits for its siblings' reports to be written.
+_CHILD_PATIENCE = 120
+_HOOK_FAILED = 1
+
+
+@click.command()
+@click.argument("move", type=click.Choice(get_args(Move)), metavar="MOVE")
+@loop_argument
+@inline_options
+@option("--strategy", "ID", "The strategy to go up to, or whose effect to fire.")
+@click.option("--effects", type=EFFECTS, help="How far the move reaches. Default: local.")
+@option("--effect-key", "KEY", "Names an external effect, which fires once.", default="")
+@click.option("--wait", type=click.Choice(["human", "time", "event"]), help="With stop: hand over.")
+@option("--question", "QUESTION", "With stop: wait for a person's answer.", default="")
+@option("--who", "NAME", "The person to ask. Default: the loop's owner, or you.", default="")
+@option("--at", "TIME", "With stop: wait until then, or for that long.", type=moment)
+@option("--source", "NAME", "With stop: wait for an event from there.", default="")
+@option("--deadline", "TIME", "When to give up on the event.", type=moment)
+@option("--children", "FILE", "With stack: a TOML file of [[workstreams]].")
+@option("--workstream", "ID", "Ask as this child.")
+@option("--runtime-status", "WORD", "What the agent's runtime says. The record overrides it.")
+@activation_options
+@json_option
+def ask(**given: Any) -> None:
+    """Ask whether a MOVE is allowed: stay, down, up, stack or stop.
+
+    The governor takes its own reading first. An allowed stay, down or up counts as an attempt.
+
+    Exits 0 if the move is allowed or the loop has just completed, 1 if it is refused, and 2 on an
+    error.
+    """
+    target, request, child = target_of(given), _request_of(given), given["workstream"]
+
+    def action(activation: Activation) -> None:
+        if child:
+            revision = given["expected_revision"]
+            child_move(activation, child, request.move, revision, request.children or ())
+        else:
+            request_move(activation, request)
+
+    patience, screen = _CHILD_PATIENCE if child else 0, Screen(err=given["as_json"])
+    outcome = turn(
+        target, action, screen, by=child, role="ask", patience=patience, **delivery_of(given)
+    )
+    outcome = outcome._replace(allowed=bool(outcome.allowed))
+    if outcome.allowed and outcome.state != "completed" and not given["as_json"]:
+        if outcome.record and outcome.failures and request.move != "stop":
+            say_lines(feedback(outcome.record, outcome.failures))
+        say(f"allowed: {request.move}", fg="green")
+        if outcome.state == "active":
+            return
+    conclude(outcome, as_json=given["as_json"])
+
+
+def _request_of(given: dict[str, Any]) -> Request:
+    source = WakeSource(**{n: given[n] for n in ("who", "question", "at", "source", "deadline")})
+    implied = {"human": source.question or source.who, "time": source.at, "event": source.source}
+    wait = given["wait"] or next((kind for kind, sign in implied.items() if sign), None)
+    effects: Effects = given["effects"] or ("external" if given["effect_key"] else "local")
+    if wait and given["move"] != "stop":
+        raise SykliError("usage", "only `stop` hands over to a wait", "write `ask stop`")
+    if given["move"] != "stay" and effects != "local":
+        raise SykliError("usage", "only `stay` fires an effect", "write `ask stay`")
+    if given["workstream"] and effects != "local":
+        raise SykliError("usage", "a child may not fire an effect", "leave that to its parent")
+    return Request(
+        move=given["move"],
+        strategy=given["strategy"],
+        effects=effects,
+        effect_key=given["effect_key"],
+        wait=wait,
+        wake_source=source,
+        children=_read_children(given["children"]) if given["children"] else None,
+        runtime_status=given["runtime_status"],
+    )
+
+
+def _read_children(path: str) -> tuple[Workstream, ...]:
+    loop, faults = read_loop(path)
+    if faults:
+        raise SykliError("invalid-loop", f"{path} is not valid", "correct these", faults)
+    return loop.workstreams
+
+
+@click.command()
+@loop_argument
+@option("--workstream", "ID", "The child that reports.", required=True)
+@option("--report-id", "ID", "A report with this id is admitted once.", required=True)
+@option("--activation-id", "ID", "The child's activation. Default: 1.", default="1")
+@option("--expected-revision", "N", "The revision that it works from.", type=int, required=True)
+@option("--summary", "SUMMARY", "What it did and found.", default="")
+@option("--changed", "PATH", "A file that it changed. Repeatable.", multiple=True)
+@click.option("--done", is_flag=True, help="Its work is finished. The parent checks that.")
+@json_option
+def report(loop: str | None, as_json: bool, **given: Any) -> None:
+    """File a child's report. It is kept even if it is refused.
+
+    Exits 0 if the report is admitted, 1 if it is refused, and 2 on an error.
+    """
+    target, filed = find_target(current_site(), loop), Report(**given)
+    action, screen = partial(admit_report, report=filed), Screen(err=as_json)
+    outcome = turn(
+        target, action, screen, by=filed.workstream, role="steer", patience=_CHILD_PATIENCE
+    )
+    conclude(outcome, as_json=as_json)
+
+
+class _Hook(click.Command):
+    """Exit code 2 would keep an agent from ever stopping, so every error exits 1."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except (click.ClickException, SykliError) as error:
+            fail(SykliError("usage", str(error)), as_json=False, code=_HOOK_FAILED)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except SykliError as error:
+            fail(error, as_json=False, code=_HOOK_FAILED)
+        except OSError as error:
+            fail(SykliError("system-error", str(error)), as_json=False, code=_HOOK_FAILED)
+
+
+class _HookInput(msgspec.Struct):
+    cwd: str = ""
+
+
+@click.command("stop-hook", cls=_Hook)
+@loop_argument
+@inline_options
+def stop_hook(**given: Any) -> None:
+    """Be a Stop hook for Claude Code.
+
+    It sends the agent back to work for as long as another attempt is allowed.
+
+    Exits 0 whether it sends the agent back or lets it stop, and 1 on an error.
+    """
+    sent = b"" if sys.stdin.isatty() else sys.stdin.buffer.read().strip()
+    try:
+        folder = msgspec.json.decode(sent or b"{}", type=_HookInput).cwd
+    except (msgspec.DecodeError, UnicodeError) as error:
+        message = f"standard input is not a hook's JSON: {error}"
+        raise SykliError("usage", message, "have Claude Code call this as a Stop hook") from None
+    # The agent may have changed folder, even into another project.
+    if folder := os.environ.get("CLAUDE_PROJECT_DIR") or folder:
+        os.chdir(folder)
+        click.get_current_context().find_root().obj = Site()
+    target = target_of(given)
+    outcome = turn(target, keep_going, Screen(err=True), role="ask")
+    if outcome.allowed and outcome.record:
+        reason = f"The checks do not pass yet.\n\n{feedback(outcome.record, outcome.failures)}"
+        print_json({"decision": "block", "reason": reason})
+    else:
+        show(outcome, err=True)

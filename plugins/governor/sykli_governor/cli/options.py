@@ -1,0 +1,155 @@
+"""The options that subcommands share, and the loop that `--until` defines."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from sykli_core import SykliError, printable, secret_values
+from sykli_core.cli import complete_tasks, contract_option, current_site
+
+from ..model import clock
+from ..model.loop import DEFAULT_ATTEMPTS, DEFAULT_CAP, REACH, Budget, Loop, Metric, Strategy
+from ..model.record import digest
+from ..storage.lookup import Target, checked_name, find_target
+
+F = TypeVar("F", bound=Callable[..., Any])
+_SHORTEST_SECRET = 8
+
+
+def text(value: str) -> str:
+    """Words that can go into a record, which is UTF-8."""
+    if value.encode(errors="replace").decode() != value:
+        raise SykliError("usage", f"'{value}' is not valid UTF-8", "type it again")
+    return value
+
+
+def duration(value: str) -> str:
+    clock.seconds(value)
+    return value
+
+
+def moment(value: str) -> str:
+    clock.moment(value, 0)
+    return value
+
+
+COUNT = click.IntRange(1, 10**9)
+EFFECTS = click.Choice(REACH)
+loop_argument = click.argument("loop", required=False)
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def option(flag: str, metavar: str, help: str, **more: Any) -> Callable[[F], F]:
+    """An option with a value, which is `text` unless it is given another type."""
+    return click.option(flag, metavar=metavar, help=help, **{"type": text, **more})
+
+
+def inline_options(function: F) -> F:
+    """The options that define a loop without a file."""
+    until = "Loop, without a loop file, until this task verifies. Repeatable."
+    cap = f"Attempts without progress to allow. Default: {DEFAULT_CAP}."
+    decorate: Callable[[F], F] = options(
+        option("--until", "TASK", until, multiple=True, shell_complete=complete_tasks),
+        option("--name", "NAME", "The loop's name. Default: until-TASK."),
+        contract_option,
+        option("--protect", "PATTERN", "Files that must not change. Repeatable.", multiple=True),
+        option("--attempts", "N", f"The budget. Default: {DEFAULT_ATTEMPTS}.", type=COUNT),
+        option("--elapsed", "DURATION", "The budget in time, such as 30m.", type=duration),
+        option("--cap", "N", cap, type=COUNT),
+        option("--metric", "COMMAND", "Prints a number that should go down.", type=_shell_line),
+    )
+    return decorate(function)
+
+
+def activation_options(function: F) -> F:
+    decorate: Callable[[F], F] = options(
+        option("--activation-id", "ID", "A second delivery with this id does nothing."),
+        option("--expected-revision", "N", "Refuse if the loop has moved on.", type=int),
+    )
+    return decorate(function)
+
+
+def delivery_of(given: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `Caller` that identify an activation."""
+    asked = sorted(item for item in given.items() if item[0] not in ("as_json", "quiet", "loop"))
+    return {
+        "activation_id": given["activation_id"],
+        # A child's revision is compared with its own contract instead.
+        "expected_revision": None if given.get("workstream") else given["expected_revision"],
+        "payload": digest(ascii(asked)),
+    }
+
+
+def target_of(given: dict[str, Any]) -> Target:
+    """The loop that `--until` and its options define, or else the one that LOOP names."""
+    word, until, command = given["loop"], tuple(given["until"]), given.get("arguments", ())
+    terms = ("protect", "attempts", "elapsed", "cap", "metric", "timeout")
+    stated = [f"--{name}" for name in terms if given.get(name)] + ["a command"] * bool(command)
+    if not until:
+        if stray := stated + [f"--{name}" for name in ("name", "contract") if given[name]]:
+            hint = "write `sykli govern run --until TASK -- COMMAND`, or put it in the loop file"
+            raise SykliError("usage", f"{stray[0]} needs --until", hint)
+        return find_target(current_site(), word)
+    if word:
+        hint = "put the command after `--`, and name the loop with --name"
+        raise SykliError("usage", f"'{word}' does not go with --until", hint)
+    line = _command_line(command) if command else ""
+    label = printable(line if len(line) <= 60 else f"{line[:45]}... ({digest(line, 6)})")
+    loop = Loop(
+        objective=f"Make {', '.join(until)} pass",
+        sensor=until,
+        contract=text(given["contract"] or ""),
+        protect=tuple(filter(None, given["protect"])),
+        budget=Budget(attempts=given["attempts"] or DEFAULT_ATTEMPTS, elapsed=given["elapsed"]),
+        no_progress_cap=given["cap"],
+        timeout=given.get("timeout"),
+        progress_metric=Metric(run=given["metric"], direction="down") if given["metric"] else None,
+        strategy=(Strategy(id=label, run=line),) if line else (),
+    )
+    usual = re.sub(r"[^\w.+-]", "_", f"until-{'+'.join(sorted(set(until)))}")[:100]
+    return Target(checked_name(given["name"] or usual), inline=loop, is_bare=not stated)
+
+
+def _secrets() -> dict[str, str]:
+    """Each secret in the environment, with the name of its variable."""
+    return {
+        value: name
+        for name, value in os.environ.items()
+        if len(value) >= _SHORTEST_SECRET and name.isidentifier() and secret_values({name: value})
+    }
+
+
+def _shell_line(line: str) -> str:
+    """A line of shell goes into the record as it is, so it may hold no secret."""
+    for value, name in _secrets().items():
+        if value in line:
+            message = f"the command holds the value of {name}, which the loop would record"
+            raise SykliError("usage", message, f"put the command in single quotes, with ${name}")
+    return text(line)
+
+
+def _command_line(words: Sequence[str]) -> str:
+    """One word is a line of shell; several are a program and its arguments."""
+    if len(words) == 1 and not os.path.exists(words[0]):
+        return _shell_line(words[0])
+    # The caller's shell has expanded "$API_KEY". The record gets the name back, not the value.
+    names = _secrets()
+    secret = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+
+    def quoted(word: str) -> str:
+        pieces = filter(None, re.split(f"({secret})", text(word)))
+        return "".join(f'"${names[p]}"' if p in names else shlex.quote(p) for p in pieces) or "''"
+
+    return " ".join(map(quoted, words))

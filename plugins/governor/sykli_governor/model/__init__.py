@@ -1,0 +1,1 @@
+"""The data: a loop's definition, its record, and the clock."""

@@ -1,0 +1,325 @@
+"""A loop's record: its present state, and all that is needed to resume it."""
+
+import hashlib
+import platform
+from typing import Literal
+
+from msgspec import Struct, field
+
+from sykli_core import PolicyRefusal
+
+from .loop import Effects, Loop, Origin, Strategy, Variety, Workstream
+
+State = Literal[
+    "designing",
+    "active",
+    "waiting_human",
+    "waiting_time",
+    "waiting_event",
+    "paused",
+    "verifying",
+    "recovering",
+    "blocked_terminal",
+    "superseded",
+    "completed",
+]
+Move = Literal["stay", "down", "up", "stack", "stop"]
+Health = Literal["healthy", "unhealthy", "unknown"]
+Result = Literal["pass", "fail", "inconclusive", "blocked", "not_run"]
+Capability = Literal["native", "emulated", "unavailable", "unknown"]
+Verdict = Literal["pending", "accepted", "narrowed", "redirected", "rejected"]
+EffectOutcome = Literal["done", "granted", "failed"]
+ChildStatus = Literal["open", "done", "closed"]
+EventKind = Literal[
+    "start",
+    "baseline",
+    "attempt",
+    "strategy",
+    "reading",
+    "move",
+    "cycle",
+    "report",
+    "decision",
+    "definition",
+    "state",
+    "note",
+]
+
+#: The scope of a verdict that covers completing the loop, and the name of the notifier's probe.
+COMPLETION, NOTIFIER = "completion", "notification"
+ENDED = ("blocked_terminal", "superseded", "completed")
+_ONLY_FROM = {"completed": ("verifying",), "blocked_terminal": ("waiting_human", "recovering")}
+#: How much history the record holds, so that its size does not grow. The log has the rest.
+RECENT_EVENTS, RECENT_READINGS, RECENT_IDS = 12, 200, 1000
+
+
+def is_legal(old: State, new: State) -> bool:
+    if old in ENDED:
+        return (old, new) == ("blocked_terminal", "superseded")
+    return new not in _ONLY_FROM or old in _ONLY_FROM[new]
+
+
+def digest(data: bytes | str, length: int = 16) -> str:
+    # Not the configured hasher: a record must stay readable when that setting changes.
+    raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    return hashlib.sha256(raw).hexdigest()[:length]
+
+
+class Part(Struct, omit_defaults=True, kw_only=True):
+    """A part of the record."""
+
+
+class Event(Part, kw_only=True):
+    at: float
+    revision: int
+    by: str
+    kind: EventKind
+    text: str
+    state: State
+    previous_state: State | None = None
+
+    @property
+    def line(self) -> str:
+        """The text under a label. Attempts, cycles and reports have their number in the label."""
+        is_labelled = self.kind in ("attempt", "cycle", "report")
+        return self.text if is_labelled else f"{self.kind}: {self.text}"
+
+
+class Tally(Part, kw_only=True):
+    """One strategy's history, under every id and command that it has had."""
+
+    ids: list[str]
+    commands: list[str] = []
+    attempts: int = 0
+    deficient: int = 0
+    #: Deficient windows that the owner has allowed beyond the cap.
+    allowance: int = 0
+    last_delta: float | None = None
+    is_measured: bool = True
+
+
+class Reading(Part, kw_only=True):
+    """What the sensor saw."""
+
+    at: float
+    criteria: dict[str, Result]
+    #: The results of tasks that are gates or children's verifiers.
+    others: dict[str, Result] = {}
+    #: A digest of the code, without by-products.
+    code: str = ""
+    tree: str = ""
+    receipt: str = ""
+    #: A digest of the failing tasks' output, without times and temporary paths.
+    failures: str = ""
+    value: float | None = None
+    metric_fault: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.criteria) and not self.gaps
+
+    @property
+    def gaps(self) -> list[str]:
+        return [name for name, result in self.criteria.items() if result != "pass"]
+
+    @property
+    def summary(self) -> str:
+        results = self.criteria
+        gaps = [
+            name if results[name] == "fail" else f"{name} ({results[name]})" for name in self.gaps
+        ]
+        text = f"{', '.join(gaps)} failing" if gaps else "all checks pass"
+        return text if self.value is None else f"{text}; metric {self.value:g}"
+
+
+class Attempt(Part, kw_only=True):
+    """An attempt that is claimed and not yet measured."""
+
+    number: int
+    strategy: str
+    move: Move
+    started_at: float
+    #: Whether the governor runs it; an outside agent's attempt ends when the agent asks again.
+    is_driven: bool
+    effect_key: str = ""
+    ended_at: float | None = None
+
+
+class Claim(Part, kw_only=True):
+    """A non-local effect, written down before it is started."""
+
+    activation_id: str
+    revision: int
+    strategy: str
+    effects: Effects
+    #: None until it is known to have ended.
+    outcome: EffectOutcome | None = None
+    #: Whether its key holds a counter, and so can never come up again once that moves on.
+    is_numbered: bool = False
+
+
+class Wait(Part, kw_only=True):
+    trigger: Literal["human", "time", "event"]
+    #: The rule that refused a move, or else what kind of wait this is.
+    cause: str
+    condition: str
+    who: str
+    unlocks: str
+    #: The wake time, or an event's deadline.
+    until: float | None = None
+    #: Present if refusals caused it. Such a wait ends when they no longer apply.
+    refusals: list[PolicyRefusal] = []
+    poll_at: float | None = None
+    poll_interval: float = 0
+
+
+class Lease(Part, kw_only=True):
+    id: str
+    holder: str
+    host: str
+    scope: str
+    revision: int
+    expires_at: float
+
+
+class ProbeResult(Part, kw_only=True):
+    status: Capability
+    at: float
+    #: How it worked when the owner last approved the loop.
+    approved: Capability | None = None
+
+    @property
+    def is_usable(self) -> bool:
+        return self.status == self.approved
+
+
+class Acceptance(Part, kw_only=True):
+    verdict: Verdict
+    by: str
+    at: float
+    code: str
+    #: Strategy ids and `completion`. Empty covers them all.
+    scope: tuple[str, ...] = ()
+    rationale: str = ""
+    wrongness_response: str = ""
+    standing_until: float | None = None
+
+
+class Child(Part, kw_only=True):
+    contract: Workstream
+    parent: str | None = None
+    revision: int
+    expires_at: float
+    attempts: int = 0
+    status: ChildStatus = "open"
+
+
+class Window(Part, kw_only=True):
+    opened_at: float = 0
+    attempts: int = 0
+    events: int = 0
+
+
+class Record(Part, kw_only=True):
+    name: str
+    loop: Loop
+    origin: Origin
+    round: int = 1
+    canonical_revision: int = 0
+    state: State = "designing"
+    variety: Variety = "low"
+    variety_reason: str = ""
+    #: The last change of state.
+    transition: Event | None = None
+    recent: list[Event] = []
+    wait: Wait | None = None
+    lease: Lease | None = None
+
+    admitted_at: float | None = None
+    review_at: float | None = None
+    contract_hash: str = ""
+    protected_patterns: tuple[str, ...] = ()
+    protected_digest: str = ""
+    #: Files among the protected ones that the sensor's own tasks write.
+    by_products: list[str] = []
+    #: Protected files that already differed from HEAD when a Stop hook first saw them.
+    unreviewed: list[str] = []
+
+    move: Move | None = None
+    strategy: str = ""
+    tallies: list[Tally] = []
+    attempt: Attempt | None = None
+    attempts: int = 0
+    #: Seconds of the budget that were used by `elapsed_at`.
+    elapsed: float = 0
+    elapsed_at: float = 0
+    #: How many budgets the owner has granted.
+    budgets: int = 1
+    #: How many times in a row the strategy has said "try later".
+    deferrals: int = 0
+
+    reading: Reading | None = None
+    window: Window = field(default_factory=Window)
+    #: The metric's best value so far.
+    best: float | None = None
+    #: The latest values of the metric, or else numbers of failing tasks.
+    trend: list[float] = []
+    #: The latest windows, each as `+` (healthy), `-` (deficient) or `?` (not measured).
+    windows: str = ""
+    #: The `code` and `failures` of earlier readings. To repeat one is no progress.
+    seen: list[str] = []
+    cycle: int = 1
+    cycle_started_at: float = 0
+    cycle_attempts: int = 0
+    cycle_results: list[str] = []
+
+    probes: dict[str, ProbeResult] = {}
+    claims: dict[str, Claim] = {}
+    #: The ids of activations, events and reports, each with its payload's digest.
+    delivered: dict[str, str] = {}
+    children: dict[str, Child] = {}
+    acceptance: Acceptance | None = None
+    answers: list[str] = []
+
+    #: Kept until they are done, so that a crash only delays them.
+    owed_notice: str = ""
+    owes_retirement: bool = False
+    #: The retirement's stop commands that have succeeded, and what it could not remove.
+    stopped: list[str] = []
+    leftovers: list[str] = []
+    #: The digest of the receipt that completed the loop.
+    proof: str = ""
+
+    def tally(self, strategy: Strategy) -> Tally:
+        """The worst history under the strategy's id or command, so that no edit resets it."""
+        command = _command_digest(strategy)
+        matches = (t for t in self.tallies if strategy.id in t.ids or command in t.commands)
+        return max(matches, key=lambda each: each.deficient, default=Tally(ids=[]))
+
+    def enrol(self, strategy: Strategy) -> None:
+        """File the strategy's id and command under its history."""
+        tally, command = self.tally(strategy), _command_digest(strategy)
+        if not tally.ids:
+            self.tallies.append(tally)
+        tally.ids = [*(each for each in tally.ids if each != strategy.id), strategy.id]
+        if strategy.run and command not in tally.commands:
+            tally.commands.append(command)
+
+    @property
+    def current(self) -> Strategy:
+        choices = self.loop.repairs or self.loop.strategies
+        return next((each for each in choices if each.id == self.strategy), choices[0])
+
+    def foreign_lease(self, now: float) -> Lease | None:
+        """A live lease from another machine. On this machine, the file lock decides."""
+        lease = self.lease
+        return lease if lease and lease.host != platform.node() and now < lease.expires_at else None
+
+    def elapsed_by(self, now: float) -> float:
+        """Seconds of the budget used by `now`. Waiting for the owner does not count."""
+        is_stopped = self.state in ("designing", "waiting_human", "paused", *ENDED)
+        return self.elapsed + (0 if is_stopped else max(now - self.elapsed_at, 0))
+
+
+def _command_digest(strategy: Strategy) -> str:
+    return digest(" ".join(strategy.run.split()))

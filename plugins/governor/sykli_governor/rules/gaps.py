@@ -1,0 +1,217 @@
+"""What a definition lacks, and which edits to it need the owner."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+
+from msgspec.structs import asdict, replace
+
+from sykli_core import Graph, Patterns, SykliError
+
+from ..model.clock import seconds
+from ..model.loop import REACH, VARIETIES, Loop, Strategy, WakeSource, Workstream
+from .variety import harness, variety
+
+_ALWAYS_PASSES = re.compile(r"(?:.*(?:\|\||;))?\s*(?:true|:|exit 0)|echo[^;&|<>`$\n]*", re.DOTALL)
+_PROGRESS_FIELDS = (
+    *("progress_model", "progress_metric", "measurement_window"),
+    *("minimum_delta", "no_progress_cap"),
+)
+_WAKE_FIELDS = {"human": ("who", "question"), "time": ("at",), "event": ("source", "deadline")}
+
+
+def sensor_gaps(loop: Loop, graph: Graph) -> Iterator[str]:
+    if not loop.objective:
+        yield "objective: say what the loop is for"
+    if loop.is_continuing and not loop.cycle_verifier:
+        yield "cycle_verifier: name the tasks that show that a cycle was healthy"
+    elif not loop.criteria:
+        yield "sensor: name at least one task that shows when the work is done"
+    gates = [name for each in loop.strategy for name in each.gate]
+    if unknown := list(_unknown_tasks("sensor", [*loop.criteria, *gates], graph)):
+        yield from unknown
+    elif loop.criteria:
+        tasks = (graph.tasks[name] for name in graph.upstream(graph.named(loop.criteria)))
+        if all(not task.outputs and all(map(_cannot_fail, task.commands)) for task in tasks):
+            yield "sensor: its tasks cannot fail, so they measure nothing"
+
+
+def _cannot_fail(command: str) -> bool:
+    may_leave_early = re.search(r"\b(?:exit(?! 0)|set -\w*e|exec)\b", command)
+    return bool(_ALWAYS_PASSES.fullmatch(command.strip())) and not may_leave_early
+
+
+def _unknown_tasks(field: str, names: Iterable[str], graph: Graph) -> Iterator[str]:
+    for name in dict.fromkeys(names):
+        try:
+            graph.named([name])
+        except SykliError as error:
+            yield f"{field}: {error}"
+
+
+def harness_gaps(loop: Loop) -> Iterator[str]:
+    needed, reason = variety(loop)
+    if loop.harness and VARIETIES.index(loop.harness) < VARIETIES.index(needed):
+        yield f"harness: {loop.harness} is too small; the loop is {needed} ({reason})"
+    size = harness(loop)
+    wanted = ["owner", "retirement"] if size in ("high", "extreme") else []
+    missing = ["budget"] if wanted and loop.limits != loop.budget else []
+    if size == "extreme":
+        wanted += _PROGRESS_FIELDS
+        if any(loop.capacity_of(each) is None for each in loop.strategies):
+            missing.append("actionable_capacity")
+    missing += [name for name in wanted if getattr(loop, name) in (None, "")]
+    yield from (f"{name}: the {size} harness needs it ({reason})" for name in missing)
+    if loop.is_risky and not loop.wrongness_response:
+        yield "wrongness_response: say what to do if this risky work proves harmful"
+    if loop.is_continuing and not loop.review_horizon:
+        yield "review_horizon: say when the owner reviews this continuing loop"
+    if loop.detached and not (loop.notification or loop.manual_checkpoint):
+        yield (
+            "notification: detached work needs one, or a manual_checkpoint; "
+            "or drop `detached` and run it in the foreground"
+        )
+    yield from _progress_gaps(loop)
+    yield from _strategy_gaps(loop)
+    yield from (f"requires.{n}: give its command" for n, p in loop.requires.items() if not p.run)
+    yield from _path_gaps("protect", loop.protect)
+    for path in loop.retirement.disposable if loop.retirement else ():
+        parts = posixpath.normpath(path).split("/")
+        if parts[0] in ("", ".", "..") or {".git", ".sykli"}.intersection(parts):
+            yield f"retirement.disposable: '{path}' must be a path below the loop's folder"
+
+
+def _path_gaps(field: str, patterns: Sequence[str]) -> Iterator[str]:
+    for pattern in patterns:
+        try:
+            if not pattern.lstrip("!?") or "\\" in pattern or pattern.lstrip("!?")[0] == "/":
+                raise SykliError("invalid-pattern", "must be a relative path with forward slashes")
+            Patterns([pattern])
+        except SykliError as error:
+            yield f"{field}: '{pattern}' {error}"
+
+
+def _progress_gaps(loop: Loop) -> Iterator[str]:
+    metric = loop.progress_metric
+    if metric and not metric.run:
+        yield "progress_metric.run: give a command that prints a number"
+    if metric and not metric.direction and loop.model in ("convergence", "information"):
+        yield "progress_metric.direction: say whether 'up' or 'down' is better"
+    if metric and bool(metric.artifact) != bool(metric.stage):
+        yield "progress_metric: give both artifact and stage, or neither"
+    if metric and loop.model == "maintenance" and metric.min is None and metric.max is None:
+        yield "progress_metric: maintenance needs bounds; give min, max or both"
+    if not metric and loop.model == "information":
+        yield "progress_metric: the information model needs one that counts the evidence"
+    window = loop.measurement_window if isinstance(loop.measurement_window, int) else 1
+    capacities = [loop.capacity_of(each) for each in loop.repairs or loop.strategies]
+    if all(capacity is not None and capacity < window for capacity in capacities):
+        yield "actionable_capacity: no strategy can fill the first window; add a fallback that can"
+    if loop.repairs and all(each.gated for each in loop.repairs):
+        most = loop.cap * window
+        if not loop.single_path_experiment or (loop.limits.attempts or most + 1) > most:
+            yield (
+                "fallbacks: every path is gated; add one that is not, or declare a "
+                f"single_path_experiment with a budget of at most {most} attempts"
+            )
+
+
+def _strategy_gaps(loop: Loop) -> Iterator[str]:
+    seen: set[str] = set()
+    for number, each in enumerate(loop.strategy, 1):
+        place = f"strategy {number}"
+        if not each.id or each.id in seen:
+            yield f"{place}: give it an id of its own"
+        seen.add(each.id)
+        if loop.is_driven and not each.run:
+            yield f"{place}: give it a command to run, as the others have"
+        if REACH.index(loop.effects_of(each)) > REACH.index(loop.reach):
+            yield f"{place}: its effects reach further than the loop's"
+        if loop.effects_of(each) == "release" and not (each.destination and each.payload):
+            yield f"{place}: a release names its destination and payload"
+        for name in set(each.requires).difference(loop.requires):
+            yield f"{place}: it requires '{name}', which has no probe in [requires]"
+        for name in set(each.permissions).difference(loop.permissions):
+            yield f"{place}: the loop does not have the permission '{name}'"
+    yield from (f"fallbacks: there is no strategy '{n}'" for n in loop.fallbacks if n not in seen)
+
+
+def wake_gaps(kind: str, source: WakeSource, place: str = "wait.") -> Iterator[str]:
+    """`place` goes before each missing field's name."""
+    needed = _WAKE_FIELDS[kind] + (("interval", "backoff") if source.poll else ())
+    for name in needed:
+        if not getattr(source, name):
+            yield f"{place}{name}: without it nothing would end this {kind} wait"
+
+
+def trigger_gaps(loop: Loop) -> Iterator[str]:
+    is_scheduled = loop.trigger == "time" and loop.cadence
+    if loop.trigger != "immediate" and not is_scheduled:
+        yield from wake_gaps(loop.trigger, replace(loop.wait, who=loop.wait.who or loop.owner))
+    if loop.model == "event_wait" and loop.trigger != "event":
+        yield from wake_gaps("event", loop.wait)
+    if loop.is_continuing and not loop.cadence and loop.trigger not in ("human", "event"):
+        yield "cadence: say how often this continuing loop is woken"
+
+
+def child_gaps(
+    children: Sequence[Workstream], permissions: Sequence[str], graph: Graph
+) -> Iterator[str]:
+    for child in children:
+        place = f"workstream '{child.workstream_id}'"
+        for name in ("workstream_id", "objective", "owner", "owned_scope", "done", "verifier"):
+            if not getattr(child, name):
+                yield f"{place}: {name} is missing"
+        if not (child.budget.attempts and child.budget.elapsed):
+            yield f"{place}: its budget needs attempts, and elapsed for the length of its lease"
+        for name in set(child.permissions).difference(permissions):
+            yield f"{place}: its parent does not have the permission '{name}'"
+        for path in child.owned_scope:
+            if re.search(r"[*{\\]|^(?:/|\.\.(?:/|$))", _plain(path)):
+                yield f"{place}: owned_scope takes files and folders in the project, not '{path}'"
+        yield from _unknown_tasks(place, child.verifier, graph)
+    yield from overlaps(children)
+
+
+def overlaps(children: Sequence[Workstream]) -> Iterator[str]:
+    for one, other in combinations(children, 2):
+        names = f"workstreams '{one.workstream_id}' and '{other.workstream_id}'"
+        shared = [path for path in one.owned_scope if owns(other, path)]
+        if shared := shared or [path for path in other.owned_scope if owns(one, path)]:
+            yield f"{names} both own {shared[0]}"
+        if one.workstream_id == other.workstream_id:
+            yield f"{names} have the same id"
+
+
+def owns(child: Workstream, path: str) -> bool:
+    inside = f"{_plain(path)}/"
+    scopes = map(_plain, child.owned_scope)
+    return not inside.startswith(("../", "/")) and any(
+        scope == "." or inside.startswith(f"{scope}/") for scope in scopes
+    )
+
+
+def _plain(path: str) -> str:
+    return posixpath.normpath(path.removesuffix("/**"))
+
+
+def unapproved_fields(approved: Loop, edited: Loop) -> list[str]:
+    """The fields that differ, other than in ways that the approved envelope allows."""
+    envelope = approved.strategy_envelope
+
+    def fixed_part(loop: Loop) -> Loop:
+        strategies: list[Strategy] = list(loop.strategy)
+        if envelope.share_budget:
+            strategies = [replace(each, attempts=None) for each in strategies]
+        if envelope.reorder:
+            strategies.sort(key=lambda each: each.id)
+        return replace(
+            loop, strategy=tuple(strategies), fallbacks=() if envelope.reorder else loop.fallbacks
+        )
+
+    least, most = seconds(envelope.min_cadence), seconds(envelope.max_cadence)
+    if least and least <= seconds(edited.cadence) <= most:
+        edited = replace(edited, cadence=approved.cadence)
+    before, after = (asdict(fixed_part(each)) for each in (approved, edited))
+    return [name for name in before if before[name] != after[name]]

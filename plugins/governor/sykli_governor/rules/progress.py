@@ -1,0 +1,112 @@
+"""Judges measurement windows. A clean run is not progress; only the readings are."""
+
+from typing import NamedTuple
+
+from ..model.clock import seconds
+from ..model.loop import EventWindow, Loop, Strategy
+from ..model.record import RECENT_READINGS, Health, Reading, Record, Window
+
+_SHOWN_VALUES = 20
+#: Keeps 0.3 - 0.2 from falling short of 0.1.
+_ROUNDING = 1e-9
+
+
+class Judgement(NamedTuple):
+    is_healthy: bool
+    why: str
+    delta: float | None = None
+    is_measured: bool = True
+
+
+def cap_of(record: Record, strategy: Strategy) -> int:
+    return record.loop.cap + record.tally(strategy).allowance
+
+
+def is_capped(record: Record, strategy: Strategy) -> bool:
+    return record.tally(strategy).deficient >= cap_of(record, strategy)
+
+
+def health(record: Record, strategy: Strategy) -> Health:
+    if not record.tally(strategy).is_measured:
+        return "unknown"
+    return "unhealthy" if is_capped(record, strategy) else "healthy"
+
+
+def loop_health(record: Record, now: float) -> Health:
+    reading, cadence = record.reading, seconds(record.loop.cadence)
+    is_overdue = record.state == "waiting_time" and reading and 0 < 2 * cadence < now - reading.at
+    if reading is None or reading.metric_fault or is_overdue:
+        return "unknown"
+    return "healthy" if record.state == "completed" else health(record, record.current)
+
+
+def is_in_bounds(loop: Loop, reading: Reading) -> bool:
+    metric, value = loop.progress_metric, reading.value
+    if not reading.passed or not metric or (metric.min is None and metric.max is None):
+        return reading.passed
+    return (
+        value is not None
+        and (metric.min is None or value >= metric.min)
+        and (metric.max is None or value <= metric.max)
+    )
+
+
+def is_window_over(record: Record, now: float) -> bool:
+    size, window = record.loop.measurement_window or 1, record.window
+    if isinstance(size, EventWindow):
+        return window.events >= size.events
+    if isinstance(size, str):
+        return now - window.opened_at >= seconds(size)
+    return window.attempts >= size
+
+
+def judge(record: Record, reading: Reading) -> Judgement:
+    """How the window that ends with `reading` went."""
+    loop = record.loop
+    if reading.metric_fault:
+        return Judgement(False, f"the metric {reading.metric_fault}", is_measured=False)
+    if not reading.code or "inconclusive" in reading.criteria.values():
+        return Judgement(False, "there is no sound reading", is_measured=False)
+    if loop.model == "maintenance":
+        is_sound = is_in_bounds(loop, reading)
+        return Judgement(is_sound, "within bounds" if is_sound else "out of bounds")
+    if loop.model == "event_wait":
+        return Judgement(True, "the event is awaited, and its deadline is ahead")
+    if loop.progress_metric and reading.value is not None:
+        if record.best is None:
+            return Judgement(False, "the metric has no baseline to beat", is_measured=False)
+        gain = _gain(loop, reading.value, record.best)
+        why = f"the best before was {record.best:g}"
+        return Judgement(gain >= (loop.minimum_delta or 1) * (1 - _ROUNDING), why, gain)
+    if reading.passed:
+        return Judgement(True, "the checks pass")
+    if reading.code in record.seen:
+        return Judgement(False, "the code is as it was before")
+    if reading.failures in record.seen:
+        return Judgement(False, "the same failures as before")
+    return Judgement(True, "the failures changed")
+
+
+def close_window(record: Record, strategy: Strategy, judgement: Judgement, now: float) -> None:
+    tally = record.tally(strategy)
+    tally.deficient += not judgement.is_healthy
+    tally.last_delta, tally.is_measured = judgement.delta, judgement.is_measured
+    mark = "+" if judgement.is_healthy else "-" if judgement.is_measured else "?"
+    record.window, record.windows = Window(opened_at=now), (record.windows + mark)[-_SHOWN_VALUES:]
+
+
+def remember(record: Record, reading: Reading) -> None:
+    """Add `reading` to what later windows must improve on."""
+    marks = (mark for mark in (reading.code, reading.failures) if mark)
+    record.seen = list(dict.fromkeys((*record.seen, *marks)))[-RECENT_READINGS:]
+    value, best = reading.value, record.best
+    if value is not None and (best is None or _gain(record.loop, value, best) > 0):
+        record.best = value
+    shown = value if record.loop.progress_metric else len(reading.gaps)
+    if shown is not None and reading.code:
+        record.trend = [*record.trend, shown][-_SHOWN_VALUES:]
+
+
+def _gain(loop: Loop, value: float, best: float) -> float:
+    is_rising = loop.progress_metric and loop.progress_metric.direction == "up"
+    return value - best if is_rising else best - value

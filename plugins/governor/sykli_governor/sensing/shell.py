@@ -1,0 +1,92 @@
+"""Runs a loop's commands: strategies, metrics, probes, polls, notifiers and stop commands."""
+
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+from sykli_core import Exit, Job, Log, Site, Stream, plain_text, secret_values
+
+#: Names the loop to every command that it starts.
+INSIDE_LOOP = "SYKLI_LOOP"
+#: For every command but a strategy, unless the loop has a `timeout`.
+DEFAULT_TIMEOUT = 600
+_POLL_SECONDS = 0.05
+
+
+class Interrupted(Exception):
+    """A signal asked the governor to stop."""
+
+
+class Ran(NamedTuple):
+    exit: Exit
+    stdout: str
+    log: bytes
+
+    @property
+    def ok(self) -> bool:
+        return self.exit.code == 0
+
+    @property
+    def ending(self) -> str:
+        if self.exit.timed_out:
+            return "timed out"
+        code = self.exit.code
+        return f"was killed by signal {self.exit.signal}" if code is None else f"exited {code}"
+
+    @property
+    def complaint(self) -> str:
+        last = plain_text(self.log).strip().rpartition("\n")[2][:200]
+        return f"{self.ending}: {last}" if last else self.ending
+
+
+class _WatchedLog(Log):
+    def __init__(self, watch: Callable[[bytes], None]):
+        super().__init__()
+        self._watch = watch
+
+    def write(self, chunk: bytes) -> None:
+        super().write(chunk)
+        self._watch(chunk)
+
+
+class Shell:
+    def __init__(self, site: Site, loop: str, should_stop: Callable[[], bool]):
+        self._site, self.should_stop = site, should_stop
+        self._env = {**os.environ, INSIDE_LOOP: loop}
+        self._secrets = secret_values(self._env)
+        self._executor = site.open_executor("shell")
+        # The main thread stays free to notice a signal.
+        self._thread = ThreadPoolExecutor(1)
+
+    def run(
+        self,
+        command: str,
+        folder: str,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        variables: Mapping[str, str] | None = None,
+        watch: Callable[[bytes], None] | None = None,
+    ) -> Ran:
+        """Run `command` in a folder given from the Git root, with the caller's environment."""
+        log = _WatchedLog(watch) if watch else Log()
+        out, err = (Stream(self._site.digests, log, self._secrets) for _ in range(2))
+        place = os.path.join(self._site.root, folder)
+        job = Job(
+            [command], place, {**self._env, **(variables or {})}, out.write, err.write, timeout
+        )
+        running, is_cancelled = self._thread.submit(self._executor.execute, job), False
+        while not wait([running], _POLL_SECONDS).done:
+            if self.should_stop() and not is_cancelled:
+                self._executor.cancel()
+                is_cancelled = True
+        out.close()
+        err.close()
+        return Ran(running.result(), out.text, log.getvalue())
+
+    def check_for_stop(self) -> None:
+        if self.should_stop():
+            raise Interrupted
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._executor.close()

@@ -1,0 +1,1 @@
+"""A loop's files: finding and reading its definition, and writing its record."""
