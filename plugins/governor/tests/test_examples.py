@@ -1,19 +1,37 @@
-"""The examples, as their READMEs describe them."""
+"""The examples and the docs, taken from their pages."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
+import tomllib
 import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from sykli_core import Situation
 from sykli_core.testing import needs
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
+ROOT = Path(__file__).parents[3]
+DOCS, EXAMPLES, SOURCE = ROOT / "docs", ROOT / "examples", ROOT / "plugins/governor/sykli_governor"
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def shell(project, monkeypatch):
+    """Runs a script in the project, with this Python's sykli and ruff on PATH."""
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    return lambda script: subprocess.run(
+        ["sh", "-c", script], cwd=project.root, input="", capture_output=True, encoding="utf-8"
+    )
 
 
 def until(day, hour):
@@ -32,13 +50,11 @@ def office_hours(tmp_path, monkeypatch):
     return tmp_path / "site/sykli_office_hours.py"
 
 
-def test_ruff_stalls_falls_back_and_completes(govern, project, monkeypatch):
-    monkeypatch.setenv(
-        "PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    )
+def test_ruff_stalls_falls_back_and_completes(govern, project, shell):
     needs("ruff", "python3")
     shutil.copytree(EXAMPLES / "governor-ruff", project.root, dirs_exist_ok=True)
-    done = govern("run")
+    assert "# Loop loop: completed" in shell(blocks(project / "README.md", "sh")[0]).stdout
+    done = govern("status")
     assert (done.gist, done.counts) == ((0, "completed"), [2, 0])
     assert done.json["trend"] == [4, 2, 2, 2, 0]
     assert project.sykli("verify", ".sykli/loops/loop/receipt.json").code == 0
@@ -62,3 +78,42 @@ def test_a_policy_that_crashes_or_answers_badly_refuses(govern, office_hours, fa
     done = govern("run")
     assert done.gist == (1, "waiting_human", "office-hours") and "crashed" in done.said
     assert govern.trace == []
+
+
+def test_the_first_example_prints_what_the_page_shows(govern, project, shell):
+    def without_times(text):
+        return re.sub(r"after .*", "", text)
+
+    project.write("fix.sh", f"#!/bin/sh\n{govern.fix}", executable=True)
+    done = shell(blocks(DOCS / "governor.md", "sh")[0])
+    assert without_times(done.stdout) == without_times(blocks(DOCS / "governor.md", "text")[0])
+
+
+def test_the_pages_hook_and_requests_work(govern, shell):
+    settings = json.loads(blocks(DOCS / "governor.md", "json")[0])
+    hook = settings["hooks"]["Stop"][0]["hooks"][0]["command"]
+    assert json.loads(shell(hook).stdout)["decision"] == "block"
+    requests = blocks(DOCS / "governor.md", "sh")[1].splitlines()
+    assert [shell(line).returncode for line in requests] == [0, 1, 0]
+
+
+@pytest.mark.parametrize("page", ["governor.md", "governor-reference.md"])
+def test_loop_files_in_the_docs_have_no_gaps(govern, project, page):
+    project.task("lint", "test -e left")
+    examples = blocks(DOCS / page, "toml")
+    assert examples
+    for example in examples:
+        assert tomllib.loads(example)["objective"]
+        project.write("loop.toml", example)
+        assert govern("size").gist == (0, "designing")
+
+
+def test_every_field_and_rule_is_documented():
+    from sykli_governor.model.loop import Table
+
+    page = (DOCS / "governor-reference.md").read_text()
+    source = "".join(path.read_text() for path in SOURCE.rglob("*.py"))
+    names = set(re.findall(r'(?:because|refuse|Refusal)\(\s*"([\w-]+)"', source))
+    assert {"sensor", "quarantine", "schema"} <= names
+    names.update(*(each.__struct_fields__ for each in (Situation, *Table.__subclasses__())))
+    assert [name for name in sorted(names) if f"`{name}`" not in page] == []

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from sykli_core import Exit, Job, Log, Site, Stream, plain_text, secret_values
@@ -11,7 +10,6 @@ from sykli_core import Exit, Job, Log, Site, Stream, plain_text, secret_values
 INSIDE_LOOP = "SYKLI_LOOP"
 #: For every command but a strategy, unless the loop has a `timeout`.
 DEFAULT_TIMEOUT = 600
-_POLL_SECONDS = 0.05
 
 
 class Interrupted(Exception):
@@ -56,8 +54,6 @@ class Shell:
         self._env = {**os.environ, INSIDE_LOOP: loop}
         self._secrets = secret_values(self._env)
         self._executor = site.open_executor("shell")
-        # The main thread stays free to notice a signal.
-        self._thread = ThreadPoolExecutor(1)
 
     def run(
         self,
@@ -74,19 +70,14 @@ class Shell:
         job = Job(
             [command], place, {**self._env, **(variables or {})}, out.write, err.write, timeout
         )
-        running, is_cancelled = self._thread.submit(self._executor.execute, job), False
-        while not wait([running], _POLL_SECONDS).done:
-            if self.should_stop() and not is_cancelled:
-                self._executor.cancel()
-                is_cancelled = True
+        ended = self._executor.execute_until(job, self.should_stop)
         out.close()
         err.close()
-        return Ran(running.result(), out.text, log.getvalue())
+        return Ran(ended, out.text, log.getvalue())
 
     def check_for_stop(self) -> None:
         if self.should_stop():
             raise Interrupted
 
     def close(self) -> None:
-        self._thread.shutdown()
         self._executor.close()
