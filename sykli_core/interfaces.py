@@ -171,6 +171,8 @@ class Activity(Struct):
     opened: list[str] = []
     #: One item for each time that a file was closed after only being read.
     read: list[str] = []
+    #: Folders that were opened, as a program does to list them.
+    listed: set[str] = set()
     #: Files and folders that were made, written, removed, renamed or given another mode.
     changed: set[str] = set()
     #: Whether events were lost.

@@ -218,3 +218,101 @@ def test_a_log_that_another_task_holds_open_is_not_a_read(project):
     first = project.run()
     assert "undeclared_reads" not in first.tasks["bystander"]
     assert project.verify(first).code == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "change"),
+    [
+        ("! test -e skip", "touch skip"),
+        ("test -e data", "rm data"),
+        ("test -s data", ": > data"),
+        ("! test -x data", "chmod +x data"),
+        ("! ls more/* 2> /dev/null", "mkdir more; touch more/x"),
+    ],
+)
+def test_an_undeclared_file_that_is_only_looked_at_counts(
+    project, checking, either_way, command, change
+):
+    project.write("data", "1")
+    checking(command)
+    project.commit()
+    assert project.run().code == 0
+    subprocess.run(["sh", "-c", change], cwd=project.root, check=True)
+    assert project.run("--base", "HEAD").code == 1
+
+
+@watched
+def test_data_that_no_task_declares_or_opens_may_be_edited(project, checking):
+    project.write("notes.txt", "one")
+    checking("cat a")
+    project.run()
+    project.write("notes.txt", "one and two")
+    assert project.run().cached == ["check"]
+
+
+def test_a_module_that_python_has_cached_counts(project):
+    project.write(".gitignore", "__pycache__/")
+    project.write("check.py", "import helper")
+    project.write("helper.py", "pass")
+    project.task("check", f"{sys.executable} check.py", inputs=["check.py"])
+    subprocess.run([sys.executable, "-E", "check.py"], cwd=project.root, check=True)
+    assert project.run().code == 0
+    project.write("helper.py", "raise SystemExit(1)")
+    assert project.run().code == 1
+
+
+@watched
+@pytest.mark.parametrize("folder", ["docs", "queries"])
+@pytest.mark.parametrize("new", ["b.txt", "deeper/b.txt"])
+def test_a_new_file_counts_where_a_task_reads_all_of_its_kind(project, checking, folder, new):
+    """The first folder is in `ignore`, and the second is another task's."""
+    project.write(f"{folder}/a.txt", "good")
+    checking(f"! find {folder} -name '*.txt' -exec grep bad {{}} + | grep .")
+    project.task("owner", "true", inputs=["?queries"], after=["check"])
+    project.commit()
+    project.run()
+    project.write(f"{folder}/picture.png")
+    assert "check" in project.run().cached
+    project.write(f"{folder}/{new}", "bad")
+    rerun = project.run("--base", "HEAD")
+    assert rerun.tasks["check"]["outcome"] == "failed"
+    assert rerun.why("check").startswith(f"{folder}/{new} was added or removed")
+
+
+def test_a_branch_that_adds_a_neighbour_affects_the_task(project):
+    project.write("package.json", "{}")
+    project.write("tests/a.txt")
+    project.task("lint", "true", inputs=["**"])
+    project.task("test", "! test -e tests/skip", inputs=["tests/*.txt"])
+    project.commit()
+    project.write("tests/skip")
+    assert project.run("--base", "HEAD").tasks["test"]["outcome"] == "failed"
+
+
+@pytest.mark.parametrize("name", ["strict.toml", ".lintrc", "tsconfig.json"])
+def test_settings_that_are_saved_during_a_run_are_no_by_product(
+    project, checking, gate, run_during, either_way, name
+):
+    checking(f"! test -e {name} || exit; {gate.pause}")
+    assert project.verify(run_during(lambda: project.write(name))).code == 3
+    assert project.run().code == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "change"),
+    [
+        ("! git describe --tags", "tag v1"),
+        ("git diff --cached --quiet", "rm --cached a"),
+        ('[ "$(git branch --show-current)" = main ]', "switch --create other"),
+        ("git log -1 --format=%s | grep -q Change", "commit --allow-empty --message Other"),
+    ],
+)
+def test_git_s_state_counts_for_a_command_that_runs_git(project, checking, command, change):
+    checking(command)
+    project.task("other", "true", inputs=["a"])
+    project.commit()
+    project.run()
+    assert project.run().executed == []
+    project.git(*change.split())
+    rerun = project.run()
+    assert (rerun.code, rerun.why("check"), rerun.cached) == (1, "git's state changed", ["other"])

@@ -87,10 +87,7 @@ class Checkout:
 
     def inputs_of(self, task: Task) -> dict[str, str]:
         """The task's inputs now, each with its content. With none declared, its folder's files."""
-        survey = self.inputs.survey(task, guarded=False)
-        return dict(
-            items(self.inputs.manifests[survey.around.get("folder", survey.declared).digest])
-        )
+        return dict(items(self.inputs.manifests[self.inputs.own(task).digest]))
 
     def declares(self, task: Task, path: str) -> bool:
         """Whether one of the task's `inputs` matches `path`, which need not exist."""
@@ -111,7 +108,7 @@ class Checkout:
         return self.inputs.survey(task, guarded=self.is_guarded(task))
 
     def is_guarded(self, task: Task) -> bool:
-        """Whether unclaimed files count for `task`, because watching it would not be enough."""
+        """Whether all unclaimed files count by content, because watching would not be enough."""
         return (
             self._has_tool_caches
             or self.blind
@@ -158,7 +155,9 @@ class Checkout:
             return
         histories = {n: h for n, h in self.histories.items() if n in self.project.graph.tasks}
         sets, digests = self.inputs.saved()
-        needed = set(digests).union(*((*h.filesets, h.executed_on) for h in histories.values()))
+        needed = set(digests).union(
+            *((*h.filesets, *h.searches.values(), h.executed_on) for h in histories.values())
+        )
         manifests = {
             digest: each for digest, each in self.inputs.manifests.items() if digest in needed
         }

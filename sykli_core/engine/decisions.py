@@ -1,6 +1,7 @@
 """Whether a task's stored result still holds. `plan` and `run` both ask here, so they agree."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -9,9 +10,11 @@ from ..contract.model import Task
 from ..documents import printable
 from ..errors import SykliError
 from ..files.contents import LINK
+from ..files.filesets import differences
+from ..files.paths import child, split
 from .checkout import Checkout
-from .entries import Damage, pack_listing, unpack_listing
-from .inputs import Survey
+from .entries import Damage, Result, pack_listing, unpack_listing
+from .inputs import Search, Survey
 from .outputs import Listing, list_outputs
 from .store import Stored
 
@@ -39,6 +42,15 @@ class Fingerprint(Struct, frozen=True, gc=False):
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
+class Objections(NamedTuple):
+    """The undeclared files that keep a result from being reused, although its key is right."""
+
+    #: Those that it read, those that its searches would find or miss, and those that it left.
+    reads: list[str]
+    found: list[str]
+    handovers: list[str]
+
+
 class Decision(Struct, gc=False):
     task: Task
     survey: Survey
@@ -52,15 +64,14 @@ class Decision(Struct, gc=False):
     needs_restoring: bool = False
     #: Why something that is stored under the key cannot be reused.
     damage: str | None = None
-    changed_reads: list[str] = []
-    lost_handovers: list[str] = []
+    objections: Objections | None = None
 
     @property
     def rests_on_undeclared(self) -> bool:
         """Whether what was looked up can change while the key does not."""
         if self.stored:
             return bool(self.stored.result.reads or self.stored.result.left)
-        return bool(self.changed_reads or self.lost_handovers)
+        return bool(self.objections)
 
 
 def fingerprint(checkout: Checkout, task: Task, identities: Mapping[str, str]) -> Decision:
@@ -93,23 +104,44 @@ def look_up(checkout: Checkout, decision: Decision) -> None:
     for found in checkout.store.find(decision.key):
         if isinstance(found, Damage):
             decision.damage = str(found)
-        elif found.result.reads and (
-            changed := changed_reads(checkout, unpack_listing(found.result.reads))
-        ):
-            decision.changed_reads = changed
-        elif found.result.left and (lost := _lost_handovers(checkout, task, found.result.left)):
-            decision.lost_handovers = lost
-        # Another cache's result may come from a run that missed those reads.
-        elif not decision.changed_reads or unpack_listing(found.result.reads).keys() >= set(
-            decision.changed_reads
-        ):
-            decision.stored, decision.damage, decision.changed_reads = found, None, []
+        elif _still_holds(checkout, decision, found.result):
+            decision.stored, decision.damage, decision.objections = found, None, None
             if task.outputs:
-                decision.present = list_outputs(
-                    checkout.snapshot, checkout.project.outputs_of(task)
-                )
+                outputs = checkout.project.outputs_of(task)
+                decision.present = list_outputs(checkout.snapshot, outputs)
             decision.needs_restoring = pack_listing(decision.present) != found.result.outputs
             return
+
+
+def _still_holds(checkout: Checkout, decision: Decision, result: Result) -> bool:
+    """Check what a result rests on beside its key, and note in `decision` what has changed."""
+    if not (result.reads or result.left or decision.objections):
+        return True
+    reads, earlier = unpack_listing(result.reads), decision.objections
+    objections = Objections(
+        changed_reads(checkout, reads),
+        changed_searches(checkout, unpack_listing(result.searches)),
+        _lost_handovers(checkout, decision.task, result.left),
+    )
+    if any(objections):
+        decision.objections = objections
+        return False
+    # Another cache's result may come from a run that missed what the first one was seen doing.
+    return not earlier or (reads.keys() >= set(earlier.reads) and not earlier.found)
+
+
+def changed_searches(checkout: Checkout, searches: Mapping[str, str]) -> list[str]:
+    """The files that a task's searches would now find, or no longer find."""
+    changed: list[str] = []
+    manifests = checkout.inputs.manifests
+    for text, then in searches.items():
+        search = Search(*split(text))
+        if (now := checkout.inputs.alike(*search).digest) != then:
+            if then in manifests:
+                changed += (path for path, _, _ in differences(manifests[then], manifests[now]))
+            else:
+                changed.append(child(search.top, f"**/*{search.kind}"))
+    return changed
 
 
 def changed_reads(checkout: Checkout, reads: Mapping[str, str]) -> list[str]:

@@ -10,7 +10,7 @@ from ..files.paths import quote_path, unquote_path
 from ..project import Project
 from ..receipt import Receipt, TaskRecord
 from .checkout import Checkout
-from .decisions import ABSENT
+from .decisions import ABSENT, changed_searches
 
 #: More changes than this may have come faster than their events could be delivered.
 _FLOOD = 100
@@ -89,6 +89,7 @@ class Edits:
         paths = {
             path for path in old.reads | new.reads if old.reads.get(path) != self._content(path)
         }
+        paths.update(changed_searches(self._checkout, self._checkout.history(task).searches))
         if old.digests != new.digests:
             for before, after in zip(old.manifests, new.manifests, strict=False):
                 paths.update(path for path, _, _ in differences(before, after))

@@ -41,6 +41,8 @@ class Result(msgspec.Struct, frozen=True, gc=False):
     log_digest: str
     #: A packed listing of the files other than outputs that it wrote, if tasks come after it.
     left: bytes = b""
+    #: A packed listing of its searches among undeclared files, with the digest of each one's names.
+    searches: bytes = b""
     #: None if this machine made it. A shared entry and its copies have bytes, empty if unsigned.
     signature: bytes | None = None
 

@@ -237,10 +237,8 @@ class Executions:
         return attempt
 
     def _files(self, decision: Decision) -> Mapping[str, str]:
-        checkout, survey = self._checkout, decision.survey
-        files = dict(
-            items(checkout.inputs.manifests[survey.around.get("folder", survey.declared).digest])
-        )
+        checkout = self._checkout
+        files = dict(items(checkout.inputs.manifests[decision.survey.own.digest]))
         for name in checkout.project.graph.upstream(decision.task.after):
             files |= unpack_listing(checkout.histories[name].outputs)
         return files

@@ -17,6 +17,8 @@ class History(Struct, gc=False):
     duration_ms: int = 0
     #: Files that it has been seen reading without declaring them.
     reads: tuple[str, ...] = ()
+    #: The text of each `Search` that it made among them, to the digest of the names found.
+    searches: dict[str, str] = {}
     #: The listing of the outputs that it left.
     outputs: bytes = b""
     #: The digest of its inputs when it last really executed.

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import starmap
-from typing import Any
+from itertools import filterfalse, starmap
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from ..contract.model import Task
 from ..errors import abridge
-from ..files.filesets import Collector, FileSet, Manifest
+from ..files.filesets import PRESENT, Collector, FileSet, Filter, Manifest
 from ..files.folders import Folder
+from ..files.kinds import is_code, kind_of
 from ..files.paths import ancestors, child, enclosing, is_within, split
 from ..files.patterns import ALL_BELOW, Patterns, Selector
 from ..files.snapshot import Snapshot
@@ -19,6 +20,7 @@ from ..hooks import Detector
 from ..project import Project
 from .byproducts import ByProducts
 
+T = TypeVar("T")
 #: What a set is, then everything that it is chosen by.
 SetKey = tuple[object, ...]
 
@@ -27,13 +29,39 @@ class Survey(Struct, frozen=True, gc=False):
     """The files that count for one task at one moment."""
 
     declared: FileSet
-    #: Other files that count, by kind: "folder", "unclaimed" and "neighbours".
+    #: The other files that count, by kind:
+    #: `folder`, all of the task's folder, if it declares no inputs;
+    #: `unclaimed`, files in reach that no task declares;
+    #: `outlines`, unclaimed data, of which only what `stat` shows counts: reads are observed;
+    #: `neighbours`, the names of other tasks' inputs near its own.
     around: dict[str, FileSet]
 
     @property
+    def own(self) -> FileSet:
+        """Its inputs, declared or by default."""
+        return self.around.get("folder", self.declared)
+
+    @property
+    def sets(self) -> dict[str, FileSet]:
+        return {"declared": self.declared, **self.around}
+
+    @property
     def digests(self) -> dict[str, str]:
-        around = {kind: files.digest for kind, files in self.around.items()}
-        return {"declared": self.declared.digest, **around}
+        return {kind: files.digest for kind, files in self.sets.items()}
+
+
+class Search(NamedTuple):
+    """A look through a folder for the files of one kind."""
+
+    top: str
+    kind: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.top}/{self.kind}"
+
+    def covers(self, path: str) -> bool:
+        return is_within(path, self.top) and kind_of(split(path)[1]) == self.kind
 
 
 class Inputs:
@@ -63,20 +91,43 @@ class Inputs:
         self.modified = False
 
     def survey(self, task: Task, *, guarded: bool) -> Survey:
-        """`guarded` adds the files that the task might use without an observer seeing it."""
-        folder, declared = self._project.folder_of(task), self.declared(task)
-        state = self._by_products.version
+        """`guarded` means that an observer cannot be relied on to see the task read its data."""
+        declared, around = self.declared(task), {}
+        place = self._by_products.version, self._project.folder_of(task)
         if not task.inputs:
-            key = ("folder", state, folder, task.outputs)
-            around = {"folder": self._set(key, self._whole_folder, task)}
-        else:
-            around = {}
+            around["folder"] = self.own(task)
+        reach = *place, _exclusions(task)
         if guarded:
-            key = ("unclaimed", state, folder, _exclusions(task))
-            around["unclaimed"] = self._set(key, self._unclaimed, task)
-            key = ("neighbours", state, folder, task.inputs)
+            around["unclaimed"] = self._set(("unclaimed", *reach), self._unclaimed, task)
+            key = "neighbours", *place, task.inputs
             around["neighbours"] = self._set(key, self._neighbours, task)
+        else:
+            around["unclaimed"] = self._set(("code", *reach), self._unclaimed_code, task)
+            around["outlines"] = self._set(("outlines", *reach), self._outlines, task)
         return Survey(declared, around)
+
+    def own(self, task: Task) -> FileSet:
+        """The task's inputs. With none declared, those are the files in its folder."""
+        if task.inputs:
+            return self.declared(task)
+        key = "folder", self._by_products.version, self._project.folder_of(task), task.outputs
+        return self._set(key, self._whole_folder, task)
+
+    def alike(self, top: str, kind: str) -> FileSet:
+        """The names of the files of one kind below a folder, less those that runs write."""
+
+        def choose(collector: Collector, _: None) -> FileSet:
+            def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
+                names = [name for name in names if kind_of(name) == kind]
+                for name in self.scratch.without(folder, self.outputs.without(folder, names)):
+                    if (path := child(folder, name)) not in self._by_products.marks:
+                        collector.put(path, PRESENT)
+                return ()
+
+            collector.search(top, ALL_BELOW, keep, self.outputs)
+            return self._finish(collector)
+
+        return self._set(("alike", self._by_products.version, top, kind), choose, None)
 
     def declared(self, task: Task) -> FileSet:
         key = ("declared", self._project.folder_of(task), task.inputs)
@@ -119,6 +170,15 @@ class Inputs:
         in_reach = is_within(folder, own) or is_within(own, folder)
         return in_reach and bool(self._unclaimed_names(task, folder, (name,)))
 
+    def counts_as_neighbour(self, task: Task, path: str) -> bool:
+        """Whether `path`, which need not exist, would be among the task's neighbours."""
+        folder, name = split(path)
+        beside = self.manifests[self.declared(task).digest]
+        is_near = folder in beside or (
+            any(is_within(each, folder) for each in beside) and not self.undeclared(folder, (name,))
+        )
+        return is_near and bool(self._neighbour_names(task, folder, (name,)))
+
     def saved(self) -> tuple[object, Iterator[str]]:
         """The sets worth remembering, and the digests of their manifests."""
         state = self._by_products.version
@@ -128,15 +188,13 @@ class Inputs:
         fields = {key: astuple(each) for key, each in sets.items()}
         return (self._basis, fields), (each.digest for each in sets.values())
 
-    def _set(
-        self, key: SetKey, choose: Callable[[Collector, Task], FileSet], task: Task
-    ) -> FileSet:
+    def _set(self, key: SetKey, choose: Callable[[Collector, T], FileSet], subject: T) -> FileSet:
         snapshot, known = self._snapshot, self._sets.get(key)
         if known is None or (
             self._checked.get(key) != (snapshot.contents.epoch, snapshot.clock)
             and not known.holds(snapshot)
         ):
-            known = self._sets[key] = choose(Collector(snapshot), task)
+            known = self._sets[key] = choose(Collector(snapshot), subject)
             self.modified = True
         self._checked[key] = snapshot.contents.epoch, snapshot.clock
         return known
@@ -200,10 +258,13 @@ class Inputs:
         collector.search(top, ALL_BELOW, keep, own, is_named=True)
         return self._finish(collector)
 
-    def _unclaimed(self, collector: Collector, task: Task) -> FileSet:
+    def _unclaimed(self, collector: Collector, task: Task, narrow: Filter | None = None) -> FileSet:
+        def counted(folder: str, names: Sequence[str]) -> Sequence[str]:
+            names = self._without_by_products(collector, folder, names)
+            return narrow(folder, names) if narrow and names else names
+
         def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
-            unclaimed = self._unclaimed_names(task, folder, names)
-            return self._without_by_products(collector, folder, unclaimed)
+            return counted(folder, self._unclaimed_names(task, folder, names))
 
         top = self._project.folder_of(task)
         collector.search(top, ALL_BELOW, keep, self.patterns(task).excluded)
@@ -212,33 +273,44 @@ class Inputs:
             question = path, folder.layout, _exclusions(task) and (top, _exclusions(task))
             if question not in self._names_above:
                 self._names_above[question] = self._unclaimed_names(task, path, folder.names)
-            names = self._without_by_products(collector, path, self._names_above[question])
-            collector.take(path, path, folder, names)
+            collector.take(path, path, folder, counted(path, self._names_above[question]))
         for path in (top, *ancestors(top)):
             if found := collector.look_in(path).env_files:
                 names = self._noticeable(task, path, self.outputs.without(path, found))
-                for name in self._without_by_products(collector, path, names):
+                for name in counted(path, names):
                     collector.take_named(child(path, name))
         return self._finish(collector)
 
+    def _unclaimed_code(self, collector: Collector, task: Task) -> FileSet:
+        return self._unclaimed(collector, task, lambda _, names: list(filter(is_code, names)))
+
+    def _outlines(self, collector: Collector, task: Task) -> FileSet:
+        def put_outlines(folder: str, names: Sequence[str]) -> Sequence[str]:
+            collector.put_outlines(folder, filterfalse(is_code, names))
+            return ()
+
+        return self._unclaimed(collector, task, put_outlines)
+
     def _neighbours(self, collector: Collector, task: Task) -> FileSet:
         """The names beside its inputs and above them: a tool may look for an absent file."""
-        declared = self._set(
-            ("declared", self._project.folder_of(task), task.inputs), self._declared, task
-        )
+        key = "declared", self._project.folder_of(task), task.inputs
+        declared = self._set(key, self._declared, task)
         collector.rest_on(declared)
-        patterns = self.patterns(task)
         beside = self.manifests[declared.digest].keys()
         for folder in sorted(set(beside).union(*map(ancestors, beside))):
             found = collector.look_in(folder)
             names = found.names if folder in beside else self._claimed_names(folder, found)
-            if names := names and patterns.without(folder, names):
-                names = self.scratch.without(folder, self.outputs.without(folder, names))
-                for name in self._noticeable(task, folder, names):
-                    path = child(folder, name)
-                    if path not in self._by_products.marks and path not in self._optional:
-                        collector.put(path, "present")
+            for name in self._neighbour_names(task, folder, names):
+                collector.put(child(folder, name), PRESENT)
         return self._finish(collector)
+
+    def _neighbour_names(self, task: Task, folder: str, names: Sequence[str]) -> Sequence[str]:
+        if not (names := names and self.patterns(task).without(folder, names)):
+            return names
+        names = self.scratch.without(folder, self.outputs.without(folder, names))
+        paths = ((name, child(folder, name)) for name in self._noticeable(task, folder, names))
+        marks = self._by_products.marks
+        return [name for name, path in paths if path not in marks and path not in self._optional]
 
     def _claimed_names(self, path: str, folder: Folder) -> Sequence[str]:
         """The files in a folder above inputs that would otherwise count only for other tasks."""

@@ -17,7 +17,7 @@ from .checkout import Checkout
 from .decisions import fingerprint, look_up
 from .entries import Damage
 from .outputs import require_contained
-from .selection import Impact, Selection, affected, changed_since
+from .selection import Changes, Impact, Selection, affected, changed_since
 
 
 class CacheState(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -106,12 +106,15 @@ def plan(
         return result
     with Checkout(project) as checkout:
         given = [_from_root(project, path) for path in changed or ()]
-        commit, differing = None, list(checkout.files()) if project.git.head_tree is None else []
+        changes = Changes(None, [] if project.git.head_tree else list(checkout.files()))
         if base or (project.git.head_tree and (explain or only_affected)):
-            commit, differing = changed_since(checkout, base or "HEAD", merge_base=only_affected)
+            changes = changed_since(checkout, base or "HEAD", merge_base=only_affected)
         selections = None
         if changed is not None or only_affected:
-            selections = affected(checkout, given + differing * only_affected)
+            selections = affected(
+                checkout,
+                changes._replace(paths=[*given, *(changes.paths if only_affected else ())]),
+            )
             result.tasks = [name for name in result.tasks if name in selections]
         if explain:
             forecast, everything = (
@@ -124,8 +127,8 @@ def plan(
                 )
                 for name in result.tasks
             ]
-            paths = _cover(checkout, sorted({*given, *differing}))
-            result.input_coverage = Coverage(commit, paths, **forecast.refused_over)
+            paths = _cover(checkout, sorted({*given, *changes.paths}))
+            result.input_coverage = Coverage(changes.commit, paths, **forecast.refused_over)
     return result
 
 

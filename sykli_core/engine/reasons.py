@@ -11,11 +11,13 @@ from .checkout import Checkout
 from .decisions import Decision, Fingerprint, last_fingerprint
 
 REASON_LIMIT = 20
+_DECLARE = "add it to the task's `inputs`"
 _DECLARE_OR_IGNORE = "add it to a task's `inputs`, or to `ignore` if no task needs it"
 _FILE_WORDING = {
     "declared": ("input_changed", "", None),
     "folder": ("input_changed", "", None),
     "unclaimed": ("unclaimed_changed", " (no task declares it)", _DECLARE_OR_IGNORE),
+    "outlines": ("unclaimed_changed", " (no task declares it)", _DECLARE_OR_IGNORE),
     "neighbours": ("neighbour_changed", " (near its inputs)", None),
 }
 
@@ -54,14 +56,13 @@ def what_changed(checkout: Checkout, decision: Decision) -> tuple[Reason, ...]:
 
 def _changes(checkout: Checkout, decision: Decision) -> Iterator[Reason]:
     old, new = last_fingerprint(checkout, decision.task), decision.fingerprint
-    reads = decision.changed_reads
+    reads, found, handovers = decision.objections or ((), (), ())
     named = set(reads)
-    for path in map(printable, reads):
-        hint = "add it to the task's `inputs`"
-        yield Reason(
-            "undeclared_input_changed", f"{path} changed (an undeclared input)", path, hint
-        )
-    for path in map(printable, decision.lost_handovers):
+    yield from map(_undeclared_input_changed, reads)
+    for path in (printable(path) for path in found if path not in named):
+        message = f"{path} was added or removed (it reads others like it without declaring them)"
+        yield Reason("undeclared_input_changed", message, path, _DECLARE)
+    for path in map(printable, handovers):
         message = f"{path} is not as it left it, and a later task uses it"
         yield Reason("undeclared_output_changed", message, path, "add it to the task's `outputs`")
     if old is None:
@@ -79,10 +80,8 @@ def _changes(checkout: Checkout, decision: Decision) -> Iterator[Reason]:
     for name, verb in _compare(old.after, new.after):
         if verb == "changed" and new.after[name]:
             yield Reason("dependency_changed", f"the result of {printable(name)} changed", name)
-    if (old.format, old.folder) != (
-        new.format,
-        new.folder,
-    ) and old.task.workdir == new.task.workdir:
+    has_moved = old.folder != new.folder and old.task.workdir == new.task.workdir
+    if has_moved or old.format != new.format:
         yield Reason("setup_changed", "sykli's key format or the project's folder changed")
 
 
@@ -90,17 +89,26 @@ def _file_changes(
     checkout: Checkout, old: Fingerprint, new: Fingerprint, named: set[str]
 ) -> Iterator[Reason]:
     if old.files.keys() != new.files.keys():
-        yield Reason("setup_changed", "unclaimed files started or stopped counting")
-    manifests = checkout.inputs.manifests
+        yield Reason("setup_changed", "the rule for unclaimed files changed")
+    manifests, reads = checkout.inputs.manifests, set(checkout.reads_of(new.task))
     for kind, (code, remark, hint) in _FILE_WORDING.items():
         before, after = old.files.get(kind), new.files.get(kind)
         if before in (None, after) or after is None:
             continue
         for path, was, now in differences(manifests.get(before or "", {}), manifests[after]):
-            if path not in named:
-                named.add(path)
+            if path in named:
+                continue
+            named.add(path)
+            if remark and path in reads:
+                yield _undeclared_input_changed(path)
+            else:
                 verb = "was added" if was is None else "was removed" if now is None else "changed"
                 yield Reason(code, f"{printable(path)} {verb}{remark}", printable(path), hint)
+
+
+def _undeclared_input_changed(path: str) -> Reason:
+    message = f"{printable(path)} changed (an undeclared input)"
+    return Reason("undeclared_input_changed", message, printable(path), _DECLARE)
 
 
 def _compare(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, str]]:

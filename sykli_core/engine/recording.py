@@ -77,6 +77,7 @@ class Recorder:
         if (last.key, last.provenance) != (decision.key, result.receipt):
             history = self._new_history(decision, "passed", result.duration_ms, reads)
             history.provenance, history.outputs = result.receipt, result.outputs
+            history.searches = unpack_listing(result.searches)
         return record
 
     def failure(
@@ -119,6 +120,7 @@ class Recorder:
         self.identities[task.name] = self._digests.of(b"\0\0".join(parts))
         history = self._new_history(decision, "passed", record.duration_ms, settlement.reads)
         history.outputs, history.executed_on = packed, decision.survey.declared.digest
+        history.searches = settlement.searches
         if task.reuse and reason is None:
             if self._store(record, decision, settlement, outputs, log):
                 history.provenance = self._receipt
@@ -150,6 +152,7 @@ class Recorder:
             len(log),
             self._digests.of(log),
             pack_listing(settlement.left),
+            pack_listing(settlement.searches),
         )
 
         def opening() -> Iterator[str]:

@@ -122,7 +122,7 @@ def _select(
     if base is not None:
         from .selection import affected, changed_since
 
-        touched = affected(checkout, changed_since(checkout, base, merge_base=True)[1])
+        touched = affected(checkout, changed_since(checkout, base, merge_base=True))
         names = [name for name in names or graph.tasks if name in touched]
     wanted = graph.tasks.keys() if names is None else graph.upstream(names)
     tasks = [task for task in graph.tasks.values() if task.name in wanted]

@@ -1,17 +1,20 @@
 """Which tasks a set of changed files affects."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Container, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from ..contract.model import Task
 from ..documents import printable
 from ..errors import SykliError
+from ..files.kinds import is_code
 from ..files.links import Links
-from ..files.paths import STATE_FOLDER, ancestors, enclosing, is_within, split
+from ..files.paths import STATE_FOLDER, ancestors, child, enclosing, is_within, split
 from .checkout import Checkout
+from .inputs import Search
 
 
 class Selection(Struct, frozen=True, omit_defaults=True):
@@ -23,8 +26,16 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     task: str | None = None
 
 
-def changed_since(checkout: Checkout, base: str, *, merge_base: bool) -> tuple[str, list[str]]:
-    """The commit compared with, and the paths in which the work tree differs from it."""
+class Changes(NamedTuple):
+    """How the work tree differs from a commit."""
+
+    commit: str | None
+    paths: Sequence[str]
+    #: Those of the paths that were added, removed, emptied, filled or given another mode.
+    reshaped: Container[str] = ()
+
+
+def changed_since(checkout: Checkout, base: str, *, merge_base: bool) -> Changes:
     git = checkout.project.git
     commit = git.commit(base)
     if merge_base:
@@ -32,32 +43,30 @@ def changed_since(checkout: Checkout, base: str, *, merge_base: bool) -> tuple[s
             commit = git.output("merge-base", commit, "HEAD").decode().strip()
         except SykliError:
             message = f"HEAD and '{base}' have no commit in common here"
-            raise SykliError(
-                "unknown-base", message, "a shallow clone must fetch more history"
-            ) from None
+            hint = "a shallow clone must fetch more history"
+            raise SykliError("unknown-base", message, hint) from None
     trees = checkout.worktree.trees()
-    paths = {
-        f"{folder}/{path}".lstrip("/") for folder in trees for path in trees[folder].uncommitted
-    }
-    if commit != git.head_commit and git.head_commit:
-        from ..files.trees import HeadTree, moved_paths
+    paths = {child(folder, path) for folder in trees for path in trees[folder].uncommitted}
+    paths = {path for path in paths if not is_within(path, STATE_FOLDER)}
+    if commit == git.head_commit and not merge_base:
+        return Changes(commit, sorted(paths))
+    from ..files.trees import HeadTree, moved_paths
 
-        tree = git.output("rev-parse", f"{commit}^{{tree}}").decode().strip()
-        if (moved := moved_paths(git, tree)) is None:
-            raise SykliError("unknown-base", f"cannot read the files of '{base}'", "fetch it first")
-        paths |= moved
-        then = HeadTree(git, tree, paths)
-        paths -= {
-            path for path, entry in trees[""].uncommitted.items() if then.entry(path) == entry
-        }
-    return commit, sorted(path for path in paths if not is_within(path, STATE_FOLDER))
+    tree = git.output("rev-parse", f"{commit}^{{tree}}").decode().strip()
+    if (moved := moved_paths(git, tree) if git.head_tree else set()) is None:
+        raise SykliError("unknown-base", f"cannot read the files of '{base}'", "fetch it first")
+    then = HeadTree(git, tree, paths := paths | moved)
+    paths -= {path for path, entry in trees[""].uncommitted.items() if then.entry(path) == entry}
+    look = checkout.snapshot.contents.look
+    reshaped = {path for path in paths if not then.has_outline(path, look(path)[1])}
+    return Changes(commit, sorted(paths), reshaped)
 
 
 class Impact:
     """Finds the tasks that a path matters to, without trying every task for every path."""
 
-    def __init__(self, checkout: Checkout):
-        self._checkout = checkout
+    def __init__(self, checkout: Checkout, reshaped: Container[str] = ()):
+        self._checkout, self._reshaped = checkout, reshaped
         self._links = Links(checkout.snapshot)
         self._nearby: dict[str, dict[str, Task]] = {}
         self._beneath: dict[str, dict[str, Task]] = {}
@@ -65,6 +74,7 @@ class Impact:
             entries = checkout.inputs.patterns(task).entries
             starts = {path for entry in entries for path, _ in entry.places}
             starts.update(checkout.reads_of(task), [checkout.project.folder_of(task)])
+            starts.update(split(text)[0] for text in checkout.history(task).searches)
             for start in starts:
                 self._nearby.setdefault(start, {})[task.name] = task
             for folder in {above for start in starts for above in ancestors(start)}:
@@ -96,20 +106,34 @@ class Impact:
             )
         if path in checkout.by_products.marks:
             return None
-        if path in checkout.reads_of(task) or (
-            checkout.is_guarded(task) and checkout.inputs.counts_unclaimed(task, path)
-        ):
+        if self._counts_undeclared(task, path):
             return Selection("undeclared_input", printable(path))
         if enclosing(path, checkout.project.outputs_of(task)):
             return Selection("changed_output", printable(path))
         return None
 
+    def _counts_undeclared(self, task: Task, path: str) -> bool:
+        checkout, is_reshaped = self._checkout, path in self._reshaped
+        inputs, history, is_guarded = (
+            checkout.inputs,
+            checkout.history(task),
+            checkout.is_guarded(task),
+        )
+        if path in history.reads:
+            return True
+        if inputs.counts_unclaimed(task, path):
+            return is_guarded or is_reshaped or is_code(split(path)[1])
+        return is_reshaped and (
+            (is_guarded and inputs.counts_as_neighbour(task, path))
+            or any(Search(*split(text)).covers(path) for text in history.searches)
+        )
 
-def affected(checkout: Checkout, paths: Iterable[str]) -> dict[str, list[Selection]]:
-    """The tasks that `paths` matter to and everything after them, each with its reasons."""
-    impact, graph = Impact(checkout), checkout.project.graph
+
+def affected(checkout: Checkout, changes: Changes) -> dict[str, list[Selection]]:
+    """The tasks that `changes` matter to and everything after them, each with its reasons."""
+    impact, graph = Impact(checkout, changes.reshaped), checkout.project.graph
     reasons: dict[str, list[Selection]] = {}
-    for path in paths:
+    for path in changes.paths:
         selections = impact.of(path)
         if path == checkout.project.metadata_paths[0]:
             selections = (

@@ -1,6 +1,7 @@
 """Judges a pass: what else the task read, and whether its inputs stood still while it ran."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -8,10 +9,12 @@ from ..documents import printable
 from ..errors import abridge
 from ..files.contents import FOLDER
 from ..files.filesets import FileSet, differences, holds_file
-from ..files.paths import enclosing
+from ..files.kinds import kind_of
+from ..files.paths import ancestors, enclosing, split
 from ..receipt import Reason
 from .checkout import Checkout
 from .decisions import ABSENT, REWRITTEN, Decision, known_reads
+from .inputs import Search
 from .watching import Trace
 
 _IF_IT_WRITES = (
@@ -22,6 +25,8 @@ _IF_IT_WRITES = (
 class Settlement(Struct):
     #: The undeclared files that the result depends on, with their contents.
     reads: dict[str, str] = {}
+    #: The text of each `Search` that it seems to have made, to the digest of the names found.
+    searches: dict[str, str] = {}
     #: The files other than outputs that it wrote, which a task after it may come to use.
     left: dict[str, str] = {}
     #: Files that the task depends on and that changed while it ran.
@@ -38,12 +43,12 @@ def settle(
 ) -> Settlement:
     """Compare the task's fingerprint from `before` it ran with the one `after`."""
     settlement = Settlement()
-    old_sets = {"declared": before.survey.declared, **before.survey.around}
-    new_sets = {"declared": after.survey.declared, **after.survey.around}
+    old_sets, new_sets = before.survey.sets, after.survey.sets
     for kind in old_sets.keys() & new_sets.keys():
         _compare(checkout, old_sets[kind], new_sets[kind], trace, settlement, kind)
     known = known_reads(checkout, before)
     _gather_reads(checkout, after, trace, known, set(also_read), settlement)
+    _gather_searches(checkout, trace, settlement)
     if checkout.project.graph.dependants[trace.task.name]:
         settlement.left = _left_behind(checkout, trace)
     if settlement.disturbed:
@@ -54,7 +59,7 @@ def settle(
         settlement.not_stored = Reason(
             "changed_while_running", "a program that it names changed while it ran"
         )
-    elif not trace.observed and "unclaimed" not in old_sets:
+    elif not trace.observed and "outlines" in old_sets:
         settlement.not_stored = Reason("unobserved", "its reads could not be watched")
     elif (
         settlement.rewritten
@@ -71,8 +76,9 @@ def _compare(
     manifests = checkout.inputs.manifests
     before = manifests[old.digest]
     is_declared = kind == "declared"
-    # These may have changed back since. Of neighbours, only the names count.
-    changed = {path for path in trace.altered if kind != "neighbours" and holds_file(before, path)}
+    # These may have changed back since.
+    altered = () if kind in ("neighbours", "outlines") else trace.altered
+    changed = {path for path in altered if holds_file(before, path)}
     if old.digest != new.digest:
         changed.update(path for path, _, _ in differences(before, manifests[new.digest]))
     elif old.touch != new.touch:
@@ -141,6 +147,20 @@ def _gather_reads(
                 settlement.disturbed.add(path)
             settlement.rewritten = True
         settlement.reads[path] = REWRITTEN * is_own + (content or ABSENT) + link
+
+
+def _gather_searches(checkout: Checkout, trace: Trace, settlement: Settlement) -> None:
+    """A task that lists a folder and reads a file in it would read a new one of that kind too."""
+    inputs, found = checkout.inputs, set()
+    for path in settlement.reads:
+        if searched := list(takewhile(trace.listed.__contains__, ancestors(path))):
+            search = Search(searched[-1], kind_of(split(path)[1]))
+            if holds_file(inputs.manifests[inputs.alike(*search).digest], path):
+                found.add(search)
+    for search in sorted(found):
+        digest = settlement.searches[search.text] = inputs.alike(*search).digest
+        unread = trace.altered.difference(settlement.reads)
+        settlement.disturbed.update(p for p in unread if holds_file(inputs.manifests[digest], p))
 
 
 def _left_behind(checkout: Checkout, trace: Trace) -> dict[str, str]:

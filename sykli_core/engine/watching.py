@@ -1,6 +1,5 @@
 """Follows the files while tasks run: keeps the snapshot current, and charges reads to tasks."""
 
-import os
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
@@ -10,17 +9,12 @@ from msgspec import Struct
 from ..contract.model import Task
 from ..files.filesets import holds_file
 from ..files.folders import EMPTY
+from ..files.kinds import is_configuration, is_source, kind_of
 from ..files.links import Links
 from ..files.paths import child, enclosing, split
 from ..interfaces import Activity, Observer
 from .checkout import Checkout
 from .inputs import Survey
-
-_SOURCE_SUFFIXES = frozenset(
-    {"c", "cc", "cjs", "cpp", "cs", "ex", "exs", "go", "h", "hpp", "hs", "java", "js", "jsx", "kt"}
-    | {"lua", "mjs", "php", "pl", "py", "rb", "rs", "scala", "sh", "sql", "swift", "ts", "tsx"}
-    | {"bash", "dart", "mts", "proto", "pyi", "svelte", "vue", "zig"}
-)
 
 
 class Trace(Struct):
@@ -34,6 +28,8 @@ class Trace(Struct):
     #: Files opened, and opened for reading only, that no running task declares.
     opened: set[str] = set()
     read: set[str] = set()
+    #: Folders whose names were listed.
+    listed: set[str] = set()
     #: Files written to, and those of them that were seen to hold other bytes.
     written: set[str] = set()
     altered: set[str] = set()
@@ -128,7 +124,7 @@ class Watch:
                 trace.altered.add(path)
                 if existed and now is None:
                     trace.removed.add(path)
-            if now is not None and not self._may_be_source(path, existed=existed):
+            if now is not None and not self._may_be_handwritten(path, existed=existed):
                 self._note_written(path, existed=existed)
 
     def finish(self) -> set[str]:
@@ -154,7 +150,9 @@ class Watch:
     def _charge(self, activity: Activity) -> None:
         contents, traces = self._snapshot.contents, list(self._traces.values())
         own_reads, contents.own_reads = contents.own_reads, []
-        if not traces or not (activity.opened or activity.read or activity.changed):
+        if not traces or not (
+            activity.opened or activity.read or activity.changed or activity.listed
+        ):
             return
         own = Counter(own_reads)
         opened, read = Counter(activity.opened) - own, Counter(activity.read) - own
@@ -170,6 +168,7 @@ class Watch:
                         trace.opened.add(link)
         for trace in traces:
             trace.read |= trace.opened.intersection(read)
+            trace.listed |= activity.listed
             trace.written |= activity.changed
             trace.had_company |= len(traces) > 1
 
@@ -198,19 +197,19 @@ class Watch:
         manifest = self._checkout.inputs.manifests[trace.survey.declared.digest]
         return holds_file(manifest, path) or enclosing(path, trace.outputs) is not None
 
-    def _may_be_source(self, path: str, *, existed: bool) -> bool:
-        """Whether a written file is more likely a person's program text than a by-product."""
+    def _may_be_handwritten(self, path: str, *, existed: bool) -> bool:
+        """Whether a written file is more likely a person's work than a by-product."""
         (folder, name), marks = split(path), self._checkout.by_products.marks
-        suffix = os.path.splitext(name)[1]
-        if suffix[1:] not in _SOURCE_SUFFIXES or path in marks:
-            return False
+        if path in marks or not is_source(name):
+            return path not in marks and is_configuration(name)
+        suffix = kind_of(name)
         if (folder, suffix) not in self._holds_source:
             names = self._snapshot.folders.get(folder, EMPTY).names
             alike = (child(folder, each) for each in names if each.endswith(suffix))
             self._holds_source[folder, suffix] = any(
                 self.originals.get(each, "") is not None and each not in marks for each in alike
             )
-        return existed or self._holds_source[folder, suffix]
+        return existed or is_configuration(name) or self._holds_source[folder, suffix]
 
     def _note_written(self, path: str, *, existed: bool) -> None:
         folder, name = split(path)
@@ -224,5 +223,5 @@ class Watch:
         if not self._checkout.blind:
             self._checkout.blind = self._checkout.modified = True
             self._notice(
-                f"cannot watch which files tasks open ({cause}); unclaimed files count instead"
+                f"cannot watch which files tasks open ({cause}); all unclaimed files count instead"
             )

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
@@ -16,6 +16,8 @@ from .stamps import UNTRUSTED, stamp_of, unpack
 
 #: A folder's path, to the NUL-joined names and contents of the files chosen in it.
 Manifest = dict[str, tuple[str, str]]
+#: The content of a file of which only the name counts.
+PRESENT = "present"
 #: Narrows the names of files in a folder.
 Filter = Callable[[str, Sequence[str]], Sequence[str]]
 
@@ -119,6 +121,19 @@ class Collector:
         folder, name = split(path)
         self._parts.setdefault(folder, {})[name] = stamp, content
         self.found += 1
+
+    def put_outlines(self, place: str, names: Iterable[str]) -> None:
+        """Take only what `test` can tell of files: that each is there, is empty, or executes."""
+        rows, nothing = (
+            (self._snapshot.folder(place) or EMPTY).rows(),
+            self._snapshot.digests.of(b""),
+        )
+        if rows:
+            self._filled.add(place)
+        for name in names:
+            content = rows.get(name, (0, ""))[1]
+            outline = "empty" if content.startswith(nothing) else PRESENT
+            self.put(child(place, name), f"{outline}x" if content.endswith("x") else outline)
 
     def take_named(self, path: str) -> bool:
         """Take one file, ignored or not. False if `path` is a folder instead."""

@@ -17,7 +17,8 @@ _HOOK_VARIABLES = (
     "GIT_INDEX_FILE",
     "GIT_PREFIX",
     "GIT_COMMON_DIR",
-    "GIT_LITERAL_PATHSPECS",
+    # `check-ignore` refuses to work under these.
+    *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
 )
 # A batch of questions must fit in a pipe, or git and sykli would each wait for the other.
 _BATCH_BYTES = 4000
@@ -49,7 +50,7 @@ class Git:
         configuring = self.start("config", "--null", "--get-regexp", r"^(core|filter)\.")
         config = os.fsdecode(configuring.communicate()[0])
         answer, complaint = locating.communicate()
-        lines = os.fsdecode(answer).splitlines()
+        lines = os.fsdecode(answer).split("\n")[:-1]
         if len(lines) < 4:
             cause = os.fsdecode(complaint).strip().removeprefix("fatal: ").partition("\n")[0]
             message = f"{self.root} is not in a usable Git work tree: {cause}"

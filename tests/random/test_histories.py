@@ -27,7 +27,7 @@ STEPS_IN_A_HISTORY = 30
 
 FOLDERS = ["src", "lib", "gen", "src/sub", "lib/sub"]
 FILES = [f"{folder}/{name}" for folder in FOLDERS for name in ("a", "b.c", "d.tmp")]
-UNDECLARED = ["one.cfg", "two.cfg"]
+UNDECLARED = ["one.cfg", "two.dat"]
 IGNORE_RULES = ["*.tmp", "/gen/", "/out/", "!/src/d.tmp", "*.log"]
 #: A list of inputs, and the `sh` words for the files that they promise to cover.
 READINGS = [
@@ -62,6 +62,8 @@ def tasks(draw, number):
     body = f'show {words} {" ".join(made)}; echo "$MODE"'
     if undeclared := draw(st.sampled_from([None, *UNDECLARED, "current.cfg"])):
         body += f"; read -r line < {undeclared} || code=1; echo $line"
+    if probed := draw(st.sampled_from([None, *UNDECLARED])):
+        body += f"; [ -s {probed} ] || code=1"
     command = {
         "file": f"mkdir -p out; {{ {body}; }} > out/{name}",
         "folder": f"mkdir -p out/{name}/empty; {{ {body}; }} > out/{name}/all; "
@@ -219,7 +221,7 @@ class History(RuleBasedStateMachine):
         number=st.integers(0, 4), inside=st.sampled_from(["", "/all", "/stray"]), gone=st.booleans()
     )
     def spoil_output(self, number, inside, gone):
-        # Anything else would be an undeclared file that tasks only look for, which is not covered.
+        # Anything else could be an undeclared file in a git-ignored folder, which is not covered.
         if not any(f"out/t{number}" in task.get("outputs", ()) for task in self.graph):
             return
         place = self.free(f"out/t{number}{inside}")

@@ -71,6 +71,7 @@ def test_a_pattern_counts_its_files_and_no_others(project, inputs, edited, bysta
     for path in (*edited, bystander):
         project.write(path, "1")
     project.task("check", "true", inputs=inputs)
+    project.task("owner", "true", inputs=[bystander])
     project.run()
     for path in edited:
         project.write(path, "2")

@@ -9,6 +9,7 @@ from inotify_simple import INotify, flags, parse_events
 from sykli_core import Activity, Observer
 
 _OPEN, _READ, _OVERFLOW = map(int, (flags.OPEN, flags.CLOSE_NOWRITE, flags.Q_OVERFLOW))
+_LISTING = int(flags.OPEN | flags.ISDIR)
 _CHANGES = int(
     flags.MODIFY
     | flags.CLOSE_WRITE
@@ -53,6 +54,9 @@ class InotifyObserver(Observer):
         for number, mask, _, name in parse_events(b"".join(chunks)) if chunks else ():
             if mask & _OVERFLOW:
                 activity.incomplete = True
+            elif mask == _LISTING:
+                if not name and number in self._prefixes:  # With a name, its parent repeats it.
+                    activity.listed.add(self._prefixes[number][:-1])
             elif name and number in self._prefixes:
                 path = self._prefixes[number] + name
                 if mask & _CHANGES:

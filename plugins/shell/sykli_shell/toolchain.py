@@ -8,23 +8,12 @@ from functools import lru_cache
 from sykli_core import Exit, Files, Job, Site, SykliError, Task
 
 TOOL_TIMEOUT_SECONDS = 120
+#: What a command that runs git can see beside the files: the branch, the refs and the index.
+_GIT_STATE = "git symbolic-ref -q HEAD; git show-ref --head; git ls-files --stage :/"
 _SEPARATORS = str.maketrans(dict.fromkeys(";&|()`{}", "\n") | dict.fromkeys("\"'<>", " "))
 _NOT_PROGRAMS = frozenset(
-    [
-        "!",
-        "do",
-        "elif",
-        "else",
-        "env",
-        "exec",
-        "if",
-        "then",
-        "time",
-        "until",
-        "while",
-        "command",
-        "nohup",
-    ]
+    {"!", "do", "elif", "else", "if", "then", "until", "while"}
+    | {"command", "env", "exec", "nohup", "time"}
 )
 _SUFFIXES = ("", ".exe", ".cmd") if sys.platform == "win32" else ("",)
 if sys.platform == "win32":
@@ -98,6 +87,7 @@ class Toolchain:
         self._answers: dict[object, str] = {}
         self._known: dict[object, dict[str, str]] = {}
         self._epoch = -1
+        self._git_answer = -1, ""
 
     def identify(
         self, task: Task, directory: str, env: Mapping[str, str], files: Files
@@ -121,6 +111,8 @@ class Toolchain:
         first, others = words_of(task.commands, tuple(answers))
         own = [f"{os.path.normpath(output)}/" for output in task.outputs]
         depends_on_directory = False
+        if "git" in first and "git" not in answers:
+            parts["git's state"] = self._git_state(env, files)
         for word in (*first, *others):
             if word not in parts and not (
                 "/" in word and f"{os.path.normpath(word)}/".startswith(tuple(own))
@@ -132,6 +124,11 @@ class Toolchain:
         if not depends_on_directory and not any("/" in word for word in first):
             self._known[question] = parts
         return parts
+
+    def _git_state(self, env: Mapping[str, str], files: Files) -> str:
+        if self._git_answer[0] != files.epoch:
+            self._git_answer = files.epoch, self._ask(_GIT_STATE, env)
+        return self._git_answer[1]
 
     def _ask_tools(
         self, tools: Iterable[str], env: Mapping[str, str], search: SearchPath, files: Files
