@@ -12,7 +12,12 @@ SOURCE  OWNER/sykli         the latest release on GitHub
         DIR                 a checkout
 PLUGIN  an optional plugin to add, such as junit or s3
 
-The prefix is ~/.local unless given. It needs Python 3.11 or later, and curl for a release.
+--prefix DIR      Where to install. Default: ~/.local.
+--python PROGRAM  A Python 3.11 or later. Default: python3.
+
+Installing a release needs curl.
+
+Exits 0 once sykli is installed, and 2 if not; the last install then stays as it was.
 TEXT
 }
 
@@ -55,12 +60,24 @@ package() {
   fi
 }
 
+# Fails if $1 exists and is not the link to an earlier install (on Windows, its copy).
+require_replaceable() {
+  [ -e "$1" ] || return 0
+  for earlier in "$prefix"/share/sykli/environment.??????/*/"${1##*/}"; do
+    if cmp -s "$1" "$earlier"; then return 0; fi
+  done
+  fail "$1 exists, and install.sh did not put it there" "remove it, or choose another --prefix"
+}
+
 prefix=$HOME/.local
 python=python3
 while [ $# -gt 0 ]; do
   case $1 in
-    --prefix) prefix=${2:?needs a folder} && shift 2 ;;
-    --python) python=${2:?needs a program} && shift 2 ;;
+    --prefix | --python)
+      [ -n "${2-}" ] || fail "$1 needs a value" "see install.sh --help"
+      if [ "$1" = --prefix ]; then prefix=$2; else python=$2; fi
+      shift 2
+      ;;
     -h | --help) usage && exit ;;
     -*) fail "there is no option $1" "see install.sh --help" ;;
     *) break ;;
@@ -87,6 +104,9 @@ shift
 "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
   fail "$python is not Python 3.11 or later" "install one, and name it with --python"
 
+require_replaceable "$prefix/bin/sykli"
+require_replaceable "$prefix/bin/sykli.exe"
+
 work=$(mktemp -d)
 unfinished=''
 trap 'rm -rf "$work" ${unfinished:+"$unfinished"}' EXIT
@@ -101,19 +121,23 @@ for name in '' "$@"; do
 done
 shift "$names"
 
-# Each install gets a new environment, so that one which fails leaves the last one working.
-mkdir -p "$prefix/bin" "$prefix/share/sykli"
+# Each install gets a new environment, so that a failure leaves the last install working.
+mkdir -p "$prefix/bin" "$prefix/share/sykli" ||
+  fail "cannot write to $prefix" "choose another --prefix"
 prefix=$(CDPATH='' cd -- "$prefix" && pwd)
-unfinished=$(mktemp -d "$prefix/share/sykli/environment.XXXXXX")
+unfinished=$(mktemp -d "$prefix/share/sykli/environment.XXXXXX") ||
+  fail "cannot write to $prefix" "choose another --prefix"
 "$python" -I -m venv "$unfinished" >&2 ||
   fail "cannot make a virtual environment" "on Debian and Ubuntu, install python3-venv"
 programs=$unfinished/bin suffix=''
 [ -d "$programs" ] || programs=$unfinished/Scripts suffix=.exe
 "$programs/python" -P -m pip install --quiet --disable-pip-version-check "$@" >&2 ||
   fail "pip could not install sykli" "see its message above"
-version=$("$programs/sykli" --version)
+version=$("$programs/sykli" --version) ||
+  fail "the installed sykli does not start" "see its message above"
 chmod go+rx "$unfinished"
-ln -sf "$programs/sykli$suffix" "$prefix/bin/sykli$suffix"
+ln -sf "$programs/sykli$suffix" "$prefix/bin/sykli$suffix" ||
+  fail "cannot write to $prefix/bin" "choose another --prefix"
 current=$unfinished unfinished=''
 for old in "$prefix"/share/sykli/environment.??????; do
   [ "$old" = "$current" ] || rm -rf "$old"

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,18 @@ def test_a_release_has_every_package_and_its_checksum(built_release):
     }
 
 
+def test_the_docs_name_what_install_sh_accepts(install, tmp_path, monkeypatch):
+    for program, code in (("curl", 7), ("python", '$(echo "$*" | grep -c venv)')):
+        (tmp_path / program).write_text(f"#!/bin/sh\nexit {code}\n")
+        (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs/releases.md").read_text(encoding="utf-8")
+    for line in page.split("```sh\n")[1].split("```")[0].splitlines():
+        told = install("--python", "python", *shlex.split(line, comments=True)[2:]).stderr
+        assert "cannot download https://" in told or "cannot make a virtual environment" in told
+
+
 def test_a_tag_of_another_version_is_refused(tmp_path):
     command = [sys.executable, ROOT / "scripts/release.py", tmp_path / "new", "--tag", "v99.0.0"]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -52,13 +65,24 @@ def test_a_tag_of_another_version_is_refused(tmp_path):
 
 
 def test_installing_replaces_the_last_install(install, prefix, release, offline_pip):
-    (prefix / "share/sykli/environment.before").mkdir(parents=True)
+    (last := prefix / "share/sykli/environment.before/bin").mkdir(parents=True)
+    (last / "sykli").write_text("the last install")
+    (prefix / "bin").mkdir()
+    (prefix / "bin/sykli").symlink_to(last / "sykli")
     done = install(release.address)
     assert done.stdout == f"installed sykli {__version__} as {prefix}/bin/sykli\n", done.stderr
     [environment] = (prefix / "share/sykli").iterdir()
     assert (prefix / "bin/sykli").resolve().is_relative_to(environment)
     commands = subprocess.check_output([prefix / "bin/sykli", "-h"], env=offline_pip, text=True)
     assert "shadow" in commands
+
+
+def test_a_sykli_from_elsewhere_is_not_overwritten(install, prefix):
+    (prefix / "bin").mkdir(parents=True)
+    (prefix / "bin/sykli").write_text("the Rust sykli")
+    done = install(ROOT)
+    assert done.returncode == 2 and "did not put it there" in done.stderr
+    assert (prefix / "bin/sykli").read_text() == "the Rust sykli"
 
 
 @pytest.mark.parametrize("wheel", [WHEEL, WHEEL.replace("sykli", "sykli_junit")])
@@ -94,6 +118,7 @@ def test_an_install_that_fails_leaves_the_last_one(install, prefix, tmp_path):
     ("arguments", "complaint"),
     [
         ([], "usage:"),
+        (["--prefix"], "--prefix needs a value"),
         (["--force"], "no option --force"),
         (["sykli"], "is not a folder, an https address or OWNER/sykli"),
         (["file:///release"], "is not a folder, an https address"),
