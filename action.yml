@@ -24,7 +24,7 @@ inputs:
     description: A Python 3.11 or later to install sykli with. By default, one from setup-python.
     default: ""
   cache:
-    description: Keep results between jobs.
+    description: Keep results between jobs, in GitHub's cache.
     default: "true"
   plan:
     description: On pull requests, report the affected tasks. It never narrows the run.
@@ -66,7 +66,7 @@ outputs:
     value: ${{ steps.install.outputs.program }}
 
 # Inputs reach the shell only as variables, so that none can become a command. PATH is left as it
-# is: the tasks keep their own Python, and their keys.
+# is, so that the tasks use the job's own Python and their keys stay the same.
 runs:
   using: composite
   steps:
@@ -124,7 +124,7 @@ runs:
         SYKLI_ACTION_PLAN: ${{ inputs.plan }}
         SYKLI_ACTION_VERIFY: ${{ inputs.verify }}
         SYKLI_CACHE_DIR: ${{ steps.cache.outputs.folder }}
-      # The runner reads the two streams apart, so only one keeps its lines in order.
+      # The runner reads the two streams apart, so they are joined to keep the lines in order.
       run: |
         export SYKLI_CACHE_BUDGET_BYTES=${SYKLI_CACHE_BUDGET_BYTES:-1073741824}
         exec "$SYKLI_ACTION_PROGRAM" action run \

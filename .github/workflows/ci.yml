@@ -35,6 +35,8 @@ jobs:
         name: Install the programs that the tests drive
         run: |
           source .ci/install-tools
+          # Ubuntu denies bubblewrap the user namespaces that the sandbox's tests need.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           echo "PATH=$PATH" >>"$GITHUB_ENV"
       - run: python3 scripts/dev.py setup
       - name: Checks

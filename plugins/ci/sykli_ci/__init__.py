@@ -10,26 +10,26 @@ if TYPE_CHECKING:
 
 
 def _action() -> "click.Command":
-    from .action import action
+    from .action.command import action
 
     return action
 
 
 def _shadow() -> "click.Command":
-    from .shadow import shadow
+    from .shadow.command import shadow
 
     return shadow
 
 
 def _shadow_documents() -> list[type]:
-    from .comparison import Report
+    from .shadow.comparison import Report
 
     return [Report]
 
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("action", "The steps of the GitHub Action.", _action)
+    yield Command("action", "Carry out the steps of the GitHub Action.", _action)
     yield Command(
         "shadow", "Test whether results from a base could be reused.", _shadow, _shadow_documents
     )

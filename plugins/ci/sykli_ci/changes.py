@@ -1,16 +1,11 @@
-"""What differs between commits, and which tasks a pull request affects."""
+"""What differs between commits, and which tasks that affects."""
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 from msgspec import Struct
 
-from sykli_core import Project, SykliError, plan, read_document
-
-from . import runner
-
-PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target")
+from sykli_core import Project, plan
 
 
 class Change(Struct, frozen=True):
@@ -19,22 +14,10 @@ class Change(Struct, frozen=True):
     path: str
 
 
-class Side(Struct):
-    sha: str
-
-
-class PullRequest(Struct):
-    base: Side
-    head: Side
-
-
-class Event(Struct):
-    pull_request: PullRequest
-
-
 def changes_since(project: Project, base: str) -> list[Change]:
     """How HEAD differs from the commit `base`. It needs none of the history between them."""
-    options = "-r", "-z", "--name-status", "--no-renames"
+    # Without the last option, `ignore = all` in .gitmodules would hide a moved submodule.
+    options = "-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none"
     fields = project.git.paths("diff-tree", *options, base, "HEAD", "--")
     return [Change(status, path) for status, path in zip(fields[::2], fields[1::2], strict=True)]
 
@@ -42,34 +25,3 @@ def changes_since(project: Project, base: str) -> list[Change]:
 def affected_by(project: Project, tasks: Sequence[str], changes: Iterable[Change]) -> list[str]:
     paths = [os.path.join(project.root, change.path) for change in changes]
     return plan(project, tasks, changed=paths).tasks
-
-
-def pull_request_base(project: Project) -> str:
-    """The commit to compare this job's checkout with, fetched if the clone lacks it."""
-    git = project.git
-    pull = read_document(runner.variable("GITHUB_EVENT_PATH"), Event, "event").pull_request
-    # A shallow clone hides a commit's parents from everything but the commit's own text.
-    header = git.output("cat-file", "commit", "HEAD").partition(b"\n\n")[0].splitlines()
-    parents = [line.split()[1].decode() for line in header if line.startswith(b"parent ")]
-    if parents[1:] == [pull.head.sha]:
-        # The test merge. The base branch may have moved since the event named its tip.
-        return _obtained(project, parents[0])
-    if git.head_commit != pull.head.sha:
-        message = "the checkout is neither the pull request's head nor its merge"
-        raise SykliError("unknown-base", message, "let actions/checkout pick the ref")
-    base = _obtained(project, pull.base.sha)
-    with suppress(SykliError):
-        return git.output("merge-base", base, "HEAD").decode().strip()
-    return base  # The base's own changes then count too, which can only name more tasks.
-
-
-def _obtained(project: Project, commit: str) -> str:
-    git = project.git
-    with suppress(SykliError):
-        return git.commit(commit)
-    options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
-    # A depth would cut the history of a full clone.
-    if git.output("rev-parse", "--is-shallow-repository").strip() == b"true":
-        options.append("--depth=1")
-    git.output("fetch", *options, "--", "origin", commit, env={"GIT_TERMINAL_PROMPT": "0"})
-    return git.commit(commit)

@@ -1,6 +1,6 @@
 """Pieces of a job summary.
 
-Each is one block of HTML without a blank line. Markdown is not read inside such a block, so
+Each piece is one block of HTML without a blank line. Markdown is not read inside such a block, so
 escaping for HTML is all that it takes to keep a name or a log as text.
 """
 

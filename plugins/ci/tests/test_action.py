@@ -42,7 +42,7 @@ def test_it_installs_runs_verifies_and_uploads(runner, graph, offline_pip):
     }
     assert all(Path(job.outputs[n]).is_relative_to(runner.temp) for n in ("receipt", "program"))
     assert json.loads(job.artifacts["sykli-receipt"]) == job.receipt
-    assert "<h2>sykli: passed</h2>" in job.summary and "Verified" in job.summary
+    assert "<h2>sykli: passed</h2>" in job.summary and "verified: " in job.summary
     assert job.commands == []
     assert runner.git("status", "--porcelain") == ""
 
@@ -84,6 +84,7 @@ def test_results_that_a_stranger_could_plant_are_neither_used_nor_saved(runner, 
     runner.open_pull_request({}, {})
     job = runner.check_out(event="pull_request_target").use_action()
     assert set(outcomes(job).values()) == {"passed"}
+    assert runner.check_out(event="issues").use_action().code == 0
     assert runner.caches == {}
 
 
@@ -95,7 +96,7 @@ def test_a_shallow_merge_reports_only_what_the_pull_request_affects(runner, grap
     assert (job.code, job.outputs["affected"]) == (0, "a,after-a")
     assert job.outputs["base"] == project.git("rev-parse", "main")
     assert len(job.receipt["tasks"]) == 4
-    assert "Affected by this pull request: a, after-a." in job.summary
+    assert "affected by this pull request: a, after-a<" in job.summary
     shadow = project.sykli("shadow", "--base", job.outputs["base"], "--json", folder="../workspace")
     assert [each["task"] for each in shadow.json["tasks"] if each["affected"]] == ["a", "after-a"]
 

@@ -2,10 +2,15 @@
 
 import hashlib
 import json
+import os
+import shlex
 import signal
+from pathlib import Path
 
 import pytest
 
+from sykli_ci.changes import Change, changes_since
+from sykli_core import load
 from sykli_core.testing import wait_until
 
 RECEIPT = ".sykli/full.json"
@@ -106,7 +111,7 @@ def test_it_finds_reuse_that_would_have_been_wrong(project):
     assert done.json["disagreements"] == ["reads-git", "stamps"]
     assert done.json["potential_reused_task_ms"] == 0
     text = project.sykli("shadow", "--base", "HEAD~1")
-    assert text.code == 0 and "Reuse would have been wrong for reads-git, stamps" in text.stdout
+    assert text.code == 0 and "wrong to reuse: reads-git, stamps" in text.stdout
 
 
 def test_a_full_run_that_reused_results_is_no_evidence(project, edited):
@@ -158,9 +163,10 @@ def test_setup_installs_what_git_ignores_for_a_project_in_a_folder(project):
     assert verdicts(shadow(project, "--setup", "pwd > installed", folder="app")) == {
         "check": "agrees"
     }
-    failed = shadow(project, "--setup", "echo no compiler; exit 1", folder="app")
+    setup, env = "echo no compiler $NPM_TOKEN; exit 1", {"NPM_TOKEN": "dummy-token"}
+    failed = shadow(project, "--setup", setup, folder="app", env=env)
     assert (failed.code, failed.json["status"]) == (2, "unavailable")
-    assert "no compiler" in failed.stderr
+    assert "no compiler ***" in failed.stderr
 
 
 def test_a_receipt_of_other_code_makes_it_unavailable(project, edited, tmp_path):
@@ -170,7 +176,34 @@ def test_a_receipt_of_other_code_makes_it_unavailable(project, edited, tmp_path)
     assert done.code == 2
     assert list(done.json) == ["schema", "status", "advisory", "experiment_ms", "error"]
     assert "same/in.txt" in done.json["error"]
-    assert "Unavailable" in (tmp_path / "report/summary.md").read_text()
+    assert "unavailable" in (tmp_path / "report/summary.md").read_text()
+
+
+def test_a_partial_clone_that_lacks_the_base_makes_it_unavailable(project, edited):
+    for path in ("edited/in.txt", "README.md"):
+        project.write(path, "three")
+    project.commit()
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "--quiet", "--filter=blob:none", project.root.as_uri(), "../partial")
+    done = shadow(project, folder="../partial")
+    assert done.code == 2 and "partial clone lacks" in done.json["error"]
+
+
+def test_a_moved_submodule_is_a_change_even_if_git_is_told_to_ignore_it(project):
+    project.write(".gitmodules", '[submodule "lib"]\npath = lib\nurl = ./lib\nignore = all\n')
+    project.task("a", "true")
+    project.commit()
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    project.git("commit", "--quiet", "--allow-empty", "--message", "Move")
+    assert changes_since(load(folder=project.root), "HEAD~1") == [Change("A", "lib")]
+
+
+def test_the_command_on_the_docs_page_works(project, edited):
+    page = Path(__file__).parents[3].joinpath("docs/ci.md").read_text(encoding="utf-8")
+    words = shlex.split(page.split("```sh\n")[1].split("```")[0])
+    npm = project.write("../bin/npm", "#!/bin/sh\n", executable=True)
+    done = project.sykli(*words[1:], env={"PATH": f"{npm.parent}{os.pathsep}{os.environ['PATH']}"})
+    assert done.code == 0 and "agrees: same (passed in the full run)" in done.stdout
 
 
 def test_bad_arguments_are_named(project):

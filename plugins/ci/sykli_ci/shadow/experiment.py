@@ -1,4 +1,4 @@
-"""The shadow experiment: would the base's results have been right for the candidate?"""
+"""Runs the base, asks what HEAD would reuse from it, and compares that with a full run."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ import sykli_core
 from sykli_core import Project, Receipt, SykliError, Verdict, abridge, plan, read_receipt, verify
 from sykli_core.cli import say
 
-from .changes import affected_by, changes_since
+from ..changes import affected_by, changes_since
 from .comparison import Report, compare
 from .scratch import Scratch
 
@@ -18,16 +18,16 @@ from .scratch import Scratch
 def conduct(
     project: Project, scratch: Scratch, base: str, receipt: str | None, tasks: Sequence[str]
 ) -> Report:
-    """`receipt` is that of a full run of HEAD. Without one, HEAD is run cold as well."""
+    """`receipt` is the path of a full run's receipt. If it is None, HEAD is run cold as well."""
     base, candidate = project.git.commit(base), project.git.commit("HEAD")
     changes = changes_since(project, base)
     full = None if receipt is None else read_receipt(receipt)
-    say(f"{'checking the receipt of' if full else 'running'} HEAD, {candidate[:12]}", err=True)
+    say(f"{'verifying' if full else 'running'}: HEAD ({candidate[:12]})", err=True)
     with scratch.checkout(candidate, cache="candidate") as copy:
         path = receipt or scratch.run(copy, tasks).path
         full, receipt_digest = full or read_receipt(path), _digest([Path(path)])
         _require_current(copy, full, tasks)
-    say(f"running the base, {base[:12]}", err=True)
+    say(f"running: the base ({base[:12]})", err=True)
     with scratch.checkout(base, cache="base") as copy:
         baseline = scratch.run(copy, tasks).receipt
     with scratch.checkout(candidate, cache="base") as copy:
@@ -43,12 +43,12 @@ def conduct(
 
 def _require_current(project: Project, receipt: Receipt, tasks: Sequence[str]) -> None:
     verification = verify(project, receipt, tasks)
-    # An honest failure is just what the experiment needs to see.
+    # A receipt with failed tasks is welcome: they are what reuse could have got wrong.
     if verification.code not in (Verdict.VERIFIED, Verdict.FAILED):
         check = verification.checks[-1]
         cause = f"{check.name}: {abridge(check.differences) or check.actual}"
         message = f"the full run does not verify in a fresh checkout of HEAD ({cause})"
-        hint = "commit what it ran on; --setup installs ignored inputs, and --task names a part"
+        hint = "commit what it ran on; use --setup for ignored inputs, and --task for a partial run"
         raise SykliError("invalid-receipt", message, hint)
 
 

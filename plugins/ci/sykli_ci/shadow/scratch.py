@@ -4,14 +4,24 @@ import os
 import shutil
 import tempfile
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from sykli_core import Job, Project, RunResult, SykliError, load, plain_text, run
+from sykli_core import (
+    Job,
+    Log,
+    Project,
+    RunResult,
+    Stream,
+    SykliError,
+    load,
+    plain_text,
+    run,
+    secret_values,
+)
 from sykli_core.cli import say
 
-from .failures import Failures
+from ..failures import Failures
 
 _LOG_TAIL_BYTES = 2000
 # Inside a git hook these would lead the set-up command back to the user's repository.
@@ -48,7 +58,7 @@ class Scratch:
         if self._setup:
             self._set_up(self._setup, base)
         yield load(contract, folder=base, plugins=self._project.plugins)
-        # A temporary folder knows how to remove read-only files.
+        # Removed by `TemporaryDirectory`, which copes with read-only files.
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as waste:
             os.rename(root, os.path.join(waste, "checkout"))
 
@@ -57,7 +67,7 @@ class Scratch:
         result = run(project, tasks, reporters=[failures], should_stop=must_stop)
         if must_stop():
             raise self._stopped("a run")
-        # Their logs go with the checkout, so this is the one chance to see them.
+        # The logs are removed with the checkout, so show the failures now.
         for failure in failures.first:
             say(f"--- {failure.title}", err=True, fg="red")
             for line in failure.excerpt.expandtabs().splitlines():
@@ -65,9 +75,13 @@ class Scratch:
         return result
 
     def _populate(self, root: str, commit: str) -> None:
-        # Borrowing the objects works where `git clone` does not: a shallow clone's commit that
-        # no ref names. `git worktree` would write to the user's repository.
         git = self._project.git
+        # `git checkout` can leave out the files that it lacks and still exit 0.
+        if b"\n?" in git.output("rev-list", "--objects", "--no-walk", "--missing=print", commit):
+            message = f"this partial clone lacks files of commit {commit}"
+            raise SykliError("partial-clone", message, "use a clone made without --filter")
+        # The objects are borrowed. `git clone` would miss a shallow clone's commit that no ref
+        # names, and `git worktree` would write to the user's repository.
         git.output("init", "--quiet", "--template=", f"--object-format={git.object_format}", root)
         os.makedirs(os.path.join(root, ".git/objects/info"), exist_ok=True)
         with open(os.path.join(root, ".git/objects/info/alternates"), "wb") as file:
@@ -78,17 +92,19 @@ class Scratch:
         git.output("-C", root, *no_hooks, "checkout", "--quiet", "--detach", commit)
 
     def _set_up(self, command: str, folder: str) -> None:
-        tail: deque[int] = deque(maxlen=_LOG_TAIL_BYTES)
         env = {name: os.environ[name] for name in os.environ.keys() - _HOOK_VARIABLES}
-        must_stop = self._deadline()
+        log, must_stop = Log(), self._deadline()
+        out, err = (Stream(self._project.digests, log, secret_values(env)) for _ in range(2))
         with closing(self._project.open_executor("shell")) as shell:
-            job = Job([command], folder, env, tail.extend, tail.extend)
+            job = Job([command], folder, env, out.write, err.write)
             ending = shell.execute_until(job, must_stop)
         if must_stop():
             raise self._stopped("the --setup command")
         if ending.code != 0:
-            output = plain_text(bytes(tail)).splitlines()
-            hint = "it must work in a fresh clone of both commits"
+            out.close()
+            err.close()
+            output = plain_text(log.getvalue()[-_LOG_TAIL_BYTES:]).splitlines()
+            hint = "make it work in a fresh clone of both commits"
             raise SykliError("setup-failed", "the --setup command failed", hint, output)
 
     def _deadline(self) -> Callable[[], bool]:
@@ -97,5 +113,5 @@ class Scratch:
 
     def _stopped(self, what: str) -> SykliError:
         if self._interrupted():
-            return SykliError("interrupted", f"{what} was interrupted")
+            return SykliError("interrupted", f"{what} was interrupted", "run it again")
         return SykliError("timeout", f"{what} took over {self._timeout:g} s", "raise --timeout")

@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, UnsetType, to_builtins
 
 from sykli_core import Plan, Receipt, TaskRecord, printable
 
-from .changes import Change
+from ..changes import Change
 
 Verdict = Literal[
     "not_proposed",
@@ -17,7 +17,7 @@ Verdict = Literal[
     "disagrees",
     "unproven",
 ]
-#: The one change that needs no task to account for it.
+#: The only change that counts as accounted for although no task declares it.
 _EXEMPT = Change("M", "README.md")
 
 
@@ -116,8 +116,8 @@ def compare(
 def _verdict(reused: TaskRecord | None, full: TaskRecord) -> Verdict:
     if reused is None:
         return "not_proposed"
-    # A task that never started has no context. And equal keys settle it, where the digests of
-    # secrets, which each checkout salts in its own way, would not.
+    # A task that never started has no key and no context. Equal keys prove equal contexts even
+    # where the digests differ, since each checkout salts the digests of secrets in its own way.
     if full.key not in (None, reused.key) and (
         full.runtime_fingerprint != reused.runtime_fingerprint
         or full.inherited_digests != reused.inherited_digests

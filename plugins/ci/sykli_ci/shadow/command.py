@@ -29,9 +29,9 @@ from sykli_core.cli import (
     task_option,
 )
 
+from ..markup import paragraph, table
 from .comparison import Report
 from .experiment import conduct
-from .markup import paragraph, table
 from .scratch import Scratch
 
 _COLOURS = {"agrees": "green", "disagrees": "red"}
@@ -39,12 +39,14 @@ _COLOURS = {"agrees": "green", "disagrees": "red"}
 
 @click.command()
 @click.option("--base", metavar="REF", required=True, help="The commit whose results are tried.")
-@click.option("--receipt", metavar="FILE", help="A full run of HEAD. Default: make one.")
+@click.option("--receipt", metavar="FILE", help="A full run's receipt. Default: run HEAD as well.")
 @task_option
-@click.option("--setup", metavar="COMMAND", help="Prepares each fresh checkout, such as `npm ci`.")
-@click.option("--timeout", default="10m", metavar="TIME", help="For each run. Default: 10m.")
-@click.option("--output", metavar="NEWDIR", help="Write report.json and summary.md there.")
-@click.option("--pr-head", metavar="SHA", help="Recorded in the report, for a merge checkout.")
+@click.option("--setup", metavar="COMMAND", help="Prepare each fresh checkout, as with `npm ci`.")
+@click.option(
+    "--timeout", default="10m", metavar="DURATION", help="The limit for each run. Default: 10m."
+)
+@click.option("--output", metavar="DIR", help="Write report.json and summary.md to a new folder.")
+@click.option("--pr-head", metavar="REF", help="The pull request's head, to record in the report.")
 @contract_option
 @json_option
 def shadow(
@@ -61,7 +63,9 @@ def shadow(
     """Find out whether reusing the base's results for HEAD would have been right.
 
     It works on commits, in a temporary folder, and compares what sykli would reuse with what a
-    full run shows. It is advisory: it exits 0 whatever it observes, and 2 if it cannot observe.
+    full run shows.
+
+    Exits 0 whatever it observes, and 2 if it cannot observe.
     """
     start, seconds = time.monotonic(), parse_duration(timeout)
     if output is not None and (not output or os.path.lexists(output)):
@@ -97,19 +101,18 @@ def shadow(
 
 def _conclusions(report: Report) -> Iterator[str]:
     if report.error:
-        yield f"Unavailable: {report.error}"
+        yield f"error: {report.error}"
         return
-    if report.disagreements:
-        yield (
-            f"Reuse would have been wrong for {abridge(report.disagreements)}: look for an "
-            "undeclared input, a flaky check or an output that differs each time."
-        )
     reusable, whole = report.potential_reused_task_ms or 0, report.full_task_ms or 0
-    yield f"Rightly reusable: {format_duration(reusable)} of {format_duration(whole)} of task time."
+    yield f"reusable: {format_duration(reusable)} of {format_duration(whole)} of task time"
+    if report.disagreements:
+        yield f"wrong to reuse: {abridge(report.disagreements)}"
+        yield "hint: look for an undeclared input, a flaky check or an output that varies"
     if report.baseline_outcome != "passed":
-        yield f"The base {report.baseline_outcome}, so it left fewer results. Does it need --setup?"
+        yield f"note: the base {report.baseline_outcome}, so it left fewer results; try --setup"
     if report.coverage and report.coverage.unresolved_paths:
-        yield f"Changed, and declared by no task: {abridge(report.coverage.unresolved_paths, 20)}."
+        paths = abridge(report.coverage.unresolved_paths, 20)
+        yield f"note: no task declares these changed files: {paths}"
 
 
 def _summary(report: Report) -> str:

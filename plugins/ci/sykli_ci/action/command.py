@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -21,19 +22,26 @@ from sykli_core.cli import (
     stop_on_signals,
 )
 
+from ..changes import affected_by, changes_since
+from ..failures import Failures
+from ..markup import paragraph
 from . import runner
-from .changes import PULL_REQUEST_EVENTS, affected_by, changes_since, pull_request_base
-from .failures import Failures
-from .markup import paragraph
+from .annotations import annotate_failures
+from .pull_requests import PULL_REQUEST_EVENTS, pull_request_base
 from .summary import run_summary
 
-#: These can run a stranger's code, yet what they save is restored on the default branch.
-_PRIVILEGED_EVENTS = ("pull_request_target", "workflow_run", "issue_comment")
+#: A stranger can start other events, such as `pull_request_target` or `issues`, and what those
+#: save is restored on the default branch. What `pull_request` saves stays with the pull request.
+_SAVING_EVENTS = ("push", "pull_request", "merge_group", "schedule", "workflow_dispatch")
+_SWITCH: dict[str, Any] = {"type": bool, "default": True, "metavar": "true|false"}
 
 
 @click.group()
 def action() -> None:
-    """The steps of the GitHub Action. They need a runner's variables."""
+    """The steps of the GitHub Action. They need a runner's variables.
+
+    Exits as its subcommand does.
+    """
 
 
 @action.command()
@@ -41,7 +49,9 @@ def action() -> None:
 def prepare(labels: tuple[str, ...]) -> None:
     """Name the folder and the keys under which this job keeps its results.
 
-    Uses of the Action that differ in a LABEL keep theirs apart.
+    Uses of the Action with different LABELs keep their results apart.
+
+    Exits 0, or 2 outside GitHub Actions.
     """
     job = [runner.variable(name) for name in ("RUNNER_OS", "RUNNER_ARCH", "GITHUB_JOB")]
     digest = hashlib.sha256(os.fsencode("\0".join([*job, *labels]))).hexdigest()[:16]
@@ -49,22 +59,25 @@ def prepare(labels: tuple[str, ...]) -> None:
     if chosen := os.environ.get("SYKLI_CACHE_DIR"):
         folder = os.path.join(current_site().root, os.path.expanduser(chosen))
     else:
-        # Not the project's setting, which a pull request could point at results that it brings.
+        # Not the project's setting: a pull request could point that at results it has committed.
         folder = os.path.join(runner.variable("RUNNER_TEMP"), f"sykli-cache-{digest}")
         os.makedirs(folder, exist_ok=True)
-    # GitHub never replaces a key. So each save gets a new one, and the prefix finds the latest.
+    # GitHub never replaces a saved key, so each save has a new key. The prefix finds the latest.
     runner.set_outputs({"folder": folder, "prefix": prefix, "key": prefix + secrets.token_hex(8)})
-    if runner.variable("GITHUB_EVENT_NAME") not in _PRIVILEGED_EVENTS:
+    if runner.variable("GITHUB_EVENT_NAME") in _SAVING_EVENTS:
         runner.set_outputs({"may-save": "true"})
 
 
 @action.command("run")
 @contract_option
-@click.option("--tasks", default="", metavar="NAMES", help="Separated by spaces or commas.")
-@click.option("--plan", "plans", type=bool, default=True, help="Report the affected tasks.")
-@click.option("--verify", "verifies", type=bool, default=True, help="Verify the receipt.")
+@click.option("--tasks", default="", metavar="TASK,...", help="The tasks to run. Default: all.")
+@click.option("--plan", "plans", **_SWITCH, help="Report the affected tasks. Default: true.")
+@click.option("--verify", "verifies", **_SWITCH, help="Verify the receipt. Default: true.")
 def run_step(contract: str | None, tasks: str, plans: bool, verifies: bool) -> None:
-    """Run, verify and report. Exits as the run did, or if that passed, as verifying did."""
+    """Run the tasks, verify the receipt, and report both to the runner.
+
+    Exits as `sykli run` does or, if the run passed, as `sykli verify` does.
+    """
     names, temporary = tasks.replace(",", " ").split(), runner.variable("RUNNER_TEMP")
     failures = Failures()
     try:
@@ -79,7 +92,7 @@ def run_step(contract: str | None, tasks: str, plans: bool, verifies: bool) -> N
         sys.exit(CANNOT_EVALUATE)
     _publish(result, temporary)
     runner.add_to_summary(run_summary(result.receipt, failures.first))
-    failures.annotate(project)
+    annotate_failures(project, failures.first)
     verdict = _verify(contract, result, names) if verifies else Verdict.VERIFIED
     # After the run, when it is known which undeclared files the tasks read.
     if plans and os.environ.get("GITHUB_EVENT_NAME") in PULL_REQUEST_EVENTS:
@@ -112,7 +125,7 @@ def _verify(contract: str | None, result: RunResult, names: Sequence[str]) -> Ve
     else:
         verdict, last = verification.code, verification.checks[-1]
         if verification.verified:
-            _report_fact("Verified: the receipt shows these tasks passing on this code.")
+            _report_fact("verified: the receipt shows these tasks passing on this code")
         elif verdict != Verdict.FAILED:
             message = f"{last.name}: expected {last.expected} but got {last.actual}"
             _report_problem("error", "Not verified", message, last.differences)
@@ -124,7 +137,7 @@ def _report_affected(project: Project, names: Sequence[str], result: RunResult) 
     try:
         base = pull_request_base(project)
         affected = affected_by(project, names, changes_since(project, base))
-        _report_fact(f"Affected by this pull request: {abridge(affected, 30) or 'no task'}.")
+        _report_fact(f"affected by this pull request: {abridge(affected, 30) or 'no task'}")
     except SykliError as error:
         # Later steps may skip work that is not listed, so an empty list would not be safe.
         base, affected = "", [record.name for record in result.receipt.tasks]

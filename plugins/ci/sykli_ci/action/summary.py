@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sykli_core import Receipt, TaskRecord, abridge, format_duration
 
-from .failures import Failure
-from .markup import folded, paragraph, table
+from ..failures import Failure
+from ..markup import folded, paragraph, table
 
 _WORST_FIRST = ("errored", "failed", "blocked", "passed", "cached")
 

@@ -1,0 +1,1 @@
+"""The shadow experiment: would the base's results have been right for HEAD?"""
