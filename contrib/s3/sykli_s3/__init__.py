@@ -11,8 +11,8 @@ from sykli_core import Cache, CacheBackend, Section, Site, hookimpl
 class S3Settings(Section, frozen=True):
     url: str = ""
     write: bool = False
-    #: The seconds that a run may lose by waiting for the store.
-    patience: Annotated[float, Meta(gt=0, le=86400)] = 3
+    #: How long a run may wait for the bucket without gaining anything.
+    patience: str | float = "3s"
     max_entry_bytes: Annotated[int, Meta(gt=0)] = 2 << 30
     #: Given to obstore as they are: `endpoint`, `region`, `skip_signature` and the like.
     options: dict[str, str | bool] = {}

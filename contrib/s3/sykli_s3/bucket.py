@@ -1,9 +1,9 @@
-"""The object store, with its failures put into words."""
+"""The bucket or folder that holds the entries, reached through obstore."""
 
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -16,7 +16,7 @@ from . import S3Settings
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
 
-_SCHEMES = ("s3", "gs", "az", "abfs", "abfss", "file")
+_SCHEMES = ("s3", "gs", "az", "abfs", "abfss")
 _CHUNK_BYTES = 1 << 18
 # A run stops waiting long before these. They only end the requests that it has left behind.
 _CLIENT = {"allow_http": True, "connect_timeout": "5s", "read_timeout": "120s", "timeout": "3600s"}
@@ -29,44 +29,45 @@ _RETRIES = {
         "base": 2,
     },
 }
+#: The options and variables that go into a request's address, and into its headers.
+_ENDPOINTS = ("endpoint", "endpoint_url", "endpoint_url_s3")
+_WORDS = ("access_key_id", "session_token", "region", "default_region")
+_URL_HINT = (
+    "write s3://BUCKET, gs://BUCKET, az://CONTAINER or a folder outside the checkout; "
+    "a server's address goes in `options.endpoint` or AWS_ENDPOINT"
+)
 
 
 class Bucket:
-    """Making one costs nothing, and every method may block: call them off the main thread."""
+    """Making a bucket costs nothing, but every method may block: call them off the main thread."""
 
     def __init__(self, site: Site, settings: S3Settings):
-        self._settings, self._url = settings, settings.url
+        self._settings = settings
         scheme, is_url, _ = settings.url.partition("://")
-        if not is_url:
-            folder = os.path.join(site.root, os.path.expanduser(settings.url))
-            self._url = Path(os.path.abspath(folder)).as_uri()
-        elif scheme not in _SCHEMES:
-            hint = "write s3://BUCKET, gs://BUCKET, az://CONTAINER or a folder; a server's address"
-            raise SykliError(
-                "invalid-settings",
-                f"the s3 cache's url cannot start with {scheme}://",
-                f"{hint} goes in `options.endpoint` or AWS_ENDPOINT",
-            )
-        self._store: ObjectStore | None = None
+        self._folder = None if is_url else _shared_folder(site, settings.url)
+        if is_url and scheme not in _SCHEMES:
+            message = f"the shared cache's url cannot start with {scheme}://"
+            raise SykliError("invalid-settings", message, _URL_HINT)
+        self._client: ObjectStore | None = None
         self._lock = threading.Lock()
 
     def read(self, key: str) -> Iterator[bytes] | None:
-        with self._using() as store:
+        with self._using() as client:
             try:
-                return self._chunks(store.get(_name(key)).stream(_CHUNK_BYTES))
+                return self._chunks(client.get(_name(key)).stream(_CHUNK_BYTES))
             except FileNotFoundError as error:
                 if re.search("<Code>(NoSuchBucket|ContainerNotFound)<", str(error)):
                     raise
                 return None
 
     def write(self, key: str, content: IO[bytes]) -> None:
-        with self._using() as store:
-            # Few parts at once, so that on a modest link one of them is always about to end.
-            store.put(_name(key), content, max_concurrency=2)
+        with self._using() as client:
+            # Only a finished part shows progress, so few share a slow link at once.
+            client.put(_name(key), content, max_concurrency=2)
 
     def delete(self, key: str) -> None:
-        with self._using() as store, suppress(FileNotFoundError):
-            store.delete(_name(key))
+        with self._using() as client, suppress(FileNotFoundError):
+            client.delete(_name(key))
 
     def _chunks(self, stream: Iterator[bytes]) -> Iterator[bytes]:
         with self._using():
@@ -74,26 +75,52 @@ class Bucket:
 
     @contextmanager
     def _using(self) -> Iterator["ObjectStore"]:
-        from obstore.exceptions import BaseError
-        from obstore.store import from_url
-
+        """The client. Whatever goes wrong while it is in use becomes a `SykliError`."""
         try:
             with self._lock:
-                if self._store is None:
-                    arguments: dict[str, Any] = (
-                        {"mkdir": self._settings.write}
-                        if self._url.startswith("file:")
-                        else {
-                            "config": self._settings.options,
-                            "client_options": _CLIENT,
-                            "retry_config": _RETRIES,
-                        }
-                    )
-                    self._store = from_url(self._url, **arguments)
-            yield self._store
-        except (BaseError, OSError, ValueError) as error:
+                if self._client is None:
+                    self._client = self._connect()
+            yield self._client
+        except (SykliError, GeneratorExit):
+            raise
+        except BaseException as error:  # A panic in obstore is no Exception.
             hint = "check the [s3] settings and the credentials"
-            raise SykliError("store-error", _cause(str(error)), hint) from None
+            raise SykliError("cache-error", _cause(str(error)), hint) from None
+
+    def _connect(self) -> "ObjectStore":
+        from obstore.store import LocalStore, from_url
+
+        url, options = self._settings.url, self._settings.options
+        if self._folder:
+            return LocalStore(self._folder, mkdir=self._settings.write)
+        if url.startswith("s3:"):
+            _require_sendable({n: v for n, v in os.environ.items() if n.startswith("AWS_")})
+        _require_sendable(options)
+        arguments: dict[str, Any] = {
+            "config": options,
+            "client_options": _CLIENT,
+            "retry_config": _RETRIES,
+        }
+        return from_url(url, **arguments)
+
+
+def _shared_folder(site: Site, path: str) -> Path:
+    folder = Path(os.path.realpath(os.path.join(site.root, os.path.expanduser(path))))
+    if folder.is_relative_to(site.root):
+        message = f"the shared cache's url '{path}' is a folder in the checkout"
+        raise SykliError("invalid-settings", message, _URL_HINT)
+    return folder
+
+
+def _require_sendable(values: Mapping[str, object]) -> None:
+    """Name the slips, such as a pasted line break, on which obstore would panic."""
+    for name, value in values.items():
+        option = name.lower().removeprefix("aws_")
+        if option in _ENDPOINTS and not re.fullmatch(r"(?i)https?://[!-~]+", str(value)):
+            hint = "write it as https://HOST or http://HOST:PORT"
+            raise SykliError("invalid-settings", f"{name} is not a server's address", hint)
+        if option in _WORDS and re.search(r"\s", str(value)):
+            raise SykliError("invalid-settings", f"{name} holds a space or line break", "remove it")
 
 
 def _name(key: str) -> str:

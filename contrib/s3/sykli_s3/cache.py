@@ -6,16 +6,16 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import BinaryIO, cast
 
-from sykli_core import Cache, Site, SykliError, counted
+from sykli_core import Cache, Site, SykliError, counted, parse_duration
 
 from . import S3Settings
 from .bucket import Bucket
 from .compression import BadObject, at_most, compress, decompress
 from .spool import Held, Spool, open_held, release
-from .waiting import Lane, Patience
+from .waiting import Patience, Pool
 
 _REQUESTS_AT_ONCE = 16
-_IF_SLOW = "check the store, or raise `patience` in [s3]"
+_IF_SLOW = "check the bucket, or raise `patience` in [s3]"
 
 
 class SharedCache(Cache):
@@ -25,10 +25,11 @@ class SharedCache(Cache):
         self.writable = settings.write
         self._limit = settings.max_entry_bytes
         self._bucket, self._spool = Bucket(site, settings), Spool()
-        self._reading, self._writing = Patience(settings.patience), Patience(settings.patience)
-        self._read_lane, self._write_lane = Lane(_REQUESTS_AT_ONCE), Lane(_REQUESTS_AT_ONCE)
+        patience = parse_duration(settings.patience)
+        self._reading, self._writing = Patience(patience), Patience(patience)
+        self._read_pool, self._write_pool = Pool(_REQUESTS_AT_ONCE), Pool(_REQUESTS_AT_ONCE)
         # Large uploads go one by one: side by side, none might end before patience did.
-        self._bulk_lane = Lane(1)
+        self._bulk_pool = Pool(1)
         self._downloads: dict[str, Future[Held | None]] = {}
         #: The latest upload or removal of each key. Whatever concerns that key waits for it.
         self._changes: dict[str, Future[None]] = {}
@@ -41,14 +42,14 @@ class SharedCache(Cache):
         for key in keys:
             if key not in self._downloads:
                 download = partial(self._download, key, self._changes.get(key))
-                self._downloads[key] = self._read_lane.submit(download)
+                self._downloads[key] = self._read_pool.submit(download)
 
     def get(self, key: str) -> BinaryIO | None:
         self.prefetch([key])
         download = self._downloads[key]
         if not self._read_trouble and not self._reading.lasts_for(download):
             message = "it is too slow" if self._has_answered else "it does not answer"
-            self._stop_reading(SykliError("store-slow", message, _IF_SLOW))
+            self._stop_reading(SykliError("cache-slow", message, _IF_SLOW))
         if self._read_trouble and not download.done():
             raise self._read_trouble
         held = download.result()
@@ -66,11 +67,11 @@ class SharedCache(Cache):
         except BadObject:
             message = f"a result is over its limit of {self._limit} bytes, and is not shared"
             raise SykliError("entry-too-large", message, "raise `max_entry_bytes`") from None
-        lane = self._write_lane if isinstance(held, bytes) else self._bulk_lane
-        self._change(key, lane, partial(self._upload, key, held))
+        pool = self._write_pool if isinstance(held, bytes) else self._bulk_pool
+        self._change(key, pool, partial(self._upload, key, held))
 
     def discard(self, key: str) -> None:
-        self._change(key, self._write_lane, partial(self._bucket.delete, key))
+        self._change(key, self._write_pool, partial(self._bucket.delete, key))
 
     def close(self) -> None:
         try:
@@ -78,15 +79,15 @@ class SharedCache(Cache):
                 if not self._write_trouble and not self._writing.lasts_for(change):
                     left = sum(not each.done() for each in self._changes.values())
                     message = f"it is too slow, and {counted(left, 'result')} did not reach it"
-                    raise SykliError("store-slow", message, _IF_SLOW)
+                    raise SykliError("cache-slow", message, _IF_SLOW)
                 if self._write_trouble:
                     raise self._write_trouble
                 change.result()
         finally:
-            self._read_trouble = self._write_trouble = SykliError("store-error", "it is closed")
+            self._read_trouble = self._write_trouble = SykliError("cache-error", "it is closed")
             self._spool.close()
-            for lane in (self._read_lane, self._write_lane, self._bulk_lane):
-                lane.close()
+            for pool in (self._read_pool, self._write_pool, self._bulk_pool):
+                pool.close()
 
     def _download(self, key: str, change: Future[None] | None) -> Held | None:
         if change:
@@ -103,7 +104,7 @@ class SharedCache(Cache):
             arriving = at_most(2 * self._limit, self._noting(chunks))
             return self._spool.hold(at_most(self._limit, decompress(arriving)))
         except BadObject:
-            return b""  # The core reports it as a damaged entry, and the store stays in use.
+            return b""  # The core reports it as a damaged entry, and the bucket stays in use.
         except SykliError as error:
             self._stop_reading(error)
             raise
@@ -117,15 +118,15 @@ class SharedCache(Cache):
 
     def _stop_reading(self, error: SykliError) -> None:
         self._read_trouble = self._read_trouble or error
-        if not self._has_answered:  # Do not wait for a dead store twice.
+        if not self._has_answered:  # Do not wait for a dead bucket twice.
             self._write_trouble = self._write_trouble or error
 
     def _upload(self, key: str, held: Held) -> None:
         with open_held(held) as stream:
-            self._bucket.write(key, cast(BinaryIO, Metered(stream, self._writing.note_bytes)))
+            self._bucket.write(key, cast(BinaryIO, _Metered(stream, self._writing.note_bytes)))
         release(held)
 
-    def _change(self, key: str, lane: Lane, request: Callable[[], None]) -> None:
+    def _change(self, key: str, pool: Pool, request: Callable[[], None]) -> None:
         earlier = self._changes.get(key)
 
         def change() -> None:
@@ -139,7 +140,7 @@ class SharedCache(Cache):
                 self._write_trouble = error
 
         self._forget(key)
-        self._changes[key] = lane.submit(change)
+        self._changes[key] = pool.submit(change)
 
     def _forget(self, key: str) -> None:
         download = self._downloads.pop(key, None)
@@ -147,8 +148,8 @@ class SharedCache(Cache):
             release(download.result())
 
 
-class Metered(io.RawIOBase):
-    """A stream that tells how much is read from it, which is all that an upload shows."""
+class _Metered(io.RawIOBase):
+    """A stream that tells how much is read from it, the only sign of an upload's progress."""
 
     def __init__(self, stream: BinaryIO, note: Callable[[int], None]):
         self._stream, self._note = stream, note

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-#: A store that keeps up either of these rates is never thought slow.
+#: A bucket that keeps up either of these rates is never thought slow.
 _BYTES_PER_SECOND, _ANSWERS_PER_SECOND = 2 << 20, 200
 #: A long run can afford a few more round trips than a short one.
 _SHARE_OF_RUN = 0.02
@@ -43,7 +43,7 @@ class Patience:
         return future.done()
 
 
-class Lane:
+class Pool:
     """Threads that, unlike a ThreadPoolExecutor's, never keep the program from ending."""
 
     def __init__(self, width: int):
@@ -66,5 +66,5 @@ class Lane:
         for future, work in iter(self._queue.get, None):
             try:
                 future.set_result(work())
-            except BaseException as error:  # A panic in obstore is no Exception.
+            except Exception as error:
                 future.set_exception(error)

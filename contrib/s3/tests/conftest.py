@@ -85,7 +85,7 @@ def folder(project, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def faulty_store(point_at):
+def faulty_server(point_at):
     """Starts a server that answers each request with `reply(method)`: a status and a body."""
     requests, ended = [], threading.Event()
 

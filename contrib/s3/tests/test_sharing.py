@@ -169,7 +169,7 @@ def test_a_result_over_the_limit_stays_local(built, folder):
     assert "raise `max_entry_bytes`" in run.stderr
 
 
-def test_a_run_that_needs_no_store_does_not_import_obstore(built, folder):
+def test_a_run_that_needs_no_bucket_does_not_import_obstore(built, folder):
     built.run()
     for url in ("", str(folder)):
         run = built.run(env={"SYKLI_S3_URL": url, "PYTHONPROFILEIMPORTTIME": "1"})
@@ -177,6 +177,7 @@ def test_a_run_that_needs_no_store_does_not_import_obstore(built, folder):
         assert ("sykli_s3.cache" in run.stderr) == bool(url)
 
 
-def test_an_unknown_kind_of_url_is_refused(built):
-    run = built.run(env={"SYKLI_S3_URL": "ftp://127.0.0.1/cache"})
+@pytest.mark.parametrize("url", ["ftp://127.0.0.1/cache", "s3:/cache"])
+def test_an_unknown_kind_of_url_or_a_folder_in_the_checkout_is_refused(built, url):
+    run = built.run(env={"SYKLI_S3_URL": url})
     assert (run.code, run.json["code"]) == (2, "invalid-settings")
