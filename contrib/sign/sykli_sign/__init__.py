@@ -17,9 +17,10 @@ def _open(site: Site) -> Signer:
 
 def _command(name: str) -> Callable[[], "click.Command"]:
     def load() -> "click.Command":
-        from .commands import COMMANDS
+        from . import commands
 
-        return COMMANDS[name]
+        command: click.Command = getattr(commands, name)
+        return command
 
     return load
 
@@ -33,4 +34,4 @@ def sykli_signers() -> Iterator[SignerProvider]:
 def sykli_commands() -> Iterator[Command]:
     yield Command("keygen", "Make a key to sign with.", _command("keygen"))
     yield Command("sign", "Sign a receipt.", _command("sign"))
-    yield Command("verify --trust", "Check a signed receipt.", _command("verify"))
+    yield Command("verify --trust", "Check a signed receipt.", _command("verify_signed"))

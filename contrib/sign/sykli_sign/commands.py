@@ -1,6 +1,5 @@
 """`sykli keygen`, `sykli sign` and `sykli verify --trust`."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,12 +25,15 @@ from .keys import configured_private_key, read_private_key, read_public_keys, wr
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False))
 def keygen(file: str) -> None:
-    """Write a new private key to FILE and its public key to FILE.pub, and print the latter."""
+    """Write a new private key to FILE and its public key to FILE.pub, and print the public key.
+
+    Exits 0, or 2 if either file exists, cannot be written or is in the checkout.
+    """
     root = None
     with suppress(SykliError):  # There need be no repository.
         root = current_site().root
     if root and Path(file).resolve().is_relative_to(root):
-        message = f"{file} is in the repository, from where a private key could be committed"
+        message = f"'{file}' is in the checkout, from where a private key could be committed"
         raise SykliError("unsafe-key", message, "name a file outside it, such as ~/.ssh/sykli")
     say(write_new_key(file))
 
@@ -40,8 +42,11 @@ def keygen(file: str) -> None:
 @click.argument("receipt")
 @click.option("--key", metavar="FILE", help="The private key. Default: the `signing_key` setting.")
 def sign(receipt: str, key: str | None) -> None:
-    """Print RECEIPT as a signed in-toto statement in a DSSE envelope."""
-    private = read_private_key(key, os.curdir) if key else configured_private_key(current_site())
+    """Print RECEIPT as a signed in-toto statement in a DSSE envelope.
+
+    Exits 0, or 2 if the receipt or the key cannot be used.
+    """
+    private = read_private_key(key) if key else configured_private_key(current_site())
     if private is None:
         hint = "give --key FILE or set SYKLI_SIGNING_KEY; `sykli keygen` makes a key"
         raise SykliError("no-key", "there is no key to sign with", hint)
@@ -59,7 +64,8 @@ def verify_signed(
 ) -> None:
     """Check that one of KEYS signed RECEIPT, then verify it as `sykli verify` does.
 
-    A receipt that is unsigned, altered or signed by another key exits 2.
+    Exits 2 if the receipt is unsigned, altered or signed by another key, and otherwise as
+    `sykli verify` does.
     """
     keys, envelope = read_public_keys(trust), read_envelope(receipt)
     if signer := signer_of(envelope, keys):
@@ -68,11 +74,8 @@ def verify_signed(
         exit_with_verdict(replace(found, checks=[signed, *found.checks]), as_json=as_json)
     actual, hint = "none", "sign it with `sykli sign`"
     if envelope.signatures:
-        actual, hint = "another", f"it was altered, or its signer's key is not in {trust}"
-    refusal = Check("signature", False, "one by a trusted key", actual, hint=hint)
+        actual, hint = "another", f"the receipt was altered, or its signer's key is not in {trust}"
+    refusal = Check("signature", False, "a trusted key's", actual, hint=hint)
     exit_with_verdict(
         Verification(verified=False, code=Verdict.INVALID, checks=[refusal]), as_json=as_json
     )
-
-
-COMMANDS = {"keygen": keygen, "sign": sign, "verify": verify_signed}

@@ -1,8 +1,10 @@
-"""Ed25519 keys in OpenSSH's formats, so that those of `ssh-keygen` serve too."""
+"""Ed25519 keys in OpenSSH's formats, so that `ssh-keygen` can make them too."""
 
 import base64
 import hashlib
 import os
+from collections.abc import Callable
+from functools import partial
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -18,11 +20,11 @@ from cryptography.hazmat.primitives.serialization import (
 from sykli_core import Site, SykliError, read_bytes
 
 _FILE_LIMIT = 1 << 20
-_MAKE_ONE = "make one with `sykli keygen FILE`"
+_MAKE_A_KEY = "make a key with `sykli keygen FILE`"
 
 
 def write_new_key(path: str) -> str:
-    """Write a private key to `path` and its public key beside it, and return the latter."""
+    """Write a private key to `path` and its public key beside it, and return the public key."""
     key = Ed25519PrivateKey.generate()
     private = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
     public = _as_line(key.public_key())
@@ -48,7 +50,8 @@ def read_public_keys(path: str) -> list[Ed25519PublicKey]:
         if not line or line.startswith("#"):
             continue
         try:
-            key = load_ssh_public_key(line.encode()) if line.startswith("ssh-ed25519") else None
+            # The library would also take a certificate, and disregard its limits.
+            key = load_ssh_public_key(line.encode()) if line.split()[0] == "ssh-ed25519" else None
         except (ValueError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PublicKey):
@@ -60,39 +63,42 @@ def read_public_keys(path: str) -> list[Ed25519PublicKey]:
     return keys
 
 
-def read_private_key(source: str, folder: str) -> Ed25519PrivateKey:
-    """The private key in the file `source`; or in `source` itself, as CI passes a secret.
+def read_private_key(
+    source: str, locate: Callable[[str], str] = os.path.expanduser
+) -> Ed25519PrivateKey:
+    """The private key in `source` itself, as CI passes a secret, or in the file that it names.
 
     No message repeats `source`: a key that was mangled on its way would end up in a log.
     """
+    path = None if "-----BEGIN" in source else locate(source)
     try:
-        is_text = "-----BEGIN" in source
-        path = os.path.join(folder, os.path.expanduser(source))
-        data = source.encode() if is_text else read_bytes(path, "key", _FILE_LIMIT)
+        data = source.encode() if path is None else read_bytes(path, "key", _FILE_LIMIT)
         key = load_ssh_private_key(data, None)
     except SykliError:
         message = "the signing key is neither a readable file nor the text of a key"
-        raise SykliError("invalid-key", message, f"check its path, or {_MAKE_ONE}") from None
+        raise SykliError("invalid-key", message, f"check its path, or {_MAKE_A_KEY}") from None
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         message = "the signing key is not a private Ed25519 OpenSSH key without a passphrase"
-        raise SykliError("invalid-key", message, _MAKE_ONE)
+        raise SykliError("invalid-key", message, _MAKE_A_KEY)
     return key
 
 
 def configured_private_key(site: Site) -> Ed25519PrivateKey | None:
     source = site.settings.core.signing_key
-    return read_private_key(source, _settings_folder(site)) if source else None
+    return read_private_key(source, partial(_locate, site)) if source else None
 
 
 def configured_public_keys(site: Site) -> list[Ed25519PublicKey]:
-    path = os.path.expanduser(site.settings.core.trusted_keys)
-    return read_public_keys(os.path.join(_settings_folder(site), path)) if path else []
+    path = site.settings.core.trusted_keys
+    return read_public_keys(_locate(site, path)) if path else []
 
 
-def _settings_folder(site: Site) -> str:
-    return os.path.dirname(site.settings.file) if site.settings.file else site.base
+def _locate(site: Site, path: str) -> str:
+    """A relative path in the settings starts from the Git root. Others need no repository."""
+    path = os.path.expanduser(path)
+    return path if os.path.isabs(path) else os.path.join(site.root, path)
 
 
 def _as_line(key: Ed25519PublicKey) -> bytes:

@@ -108,10 +108,10 @@ def test_keys_of_ssh_keygen_serve(tmp_path):
         command = ["ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", name]
         subprocess.run(command, cwd=tmp_path, check=True)
     shown = subprocess.check_output(["ssh-keygen", "-lf", "open"], cwd=tmp_path, text=True)
-    assert fingerprint(read_private_key("open", str(tmp_path)).public_key()) == shown.split()[1]
+    assert fingerprint(read_private_key(f"{tmp_path}/open").public_key()) == shown.split()[1]
     assert fingerprint(read_public_keys(str(tmp_path / "open.pub"))[0]) == shown.split()[1]
     with pytest.raises(SykliError, match="without a passphrase"):
-        read_private_key("locked", str(tmp_path))
+        read_private_key(f"{tmp_path}/locked")
 
 
 def test_a_file_of_keys_as_people_save_it(keys):

@@ -12,11 +12,11 @@ from sykli_s3.compression import compress, decompress
 
 
 @pytest.fixture(autouse=True)
-def store(project, tmp_path, monkeypatch):
-    (tmp_path / "store").mkdir()
-    monkeypatch.setenv("SYKLI_S3_URL", str(tmp_path / "store"))
+def bucket(project, tmp_path, monkeypatch):
+    (tmp_path / "bucket").mkdir()
+    monkeypatch.setenv("SYKLI_S3_URL", str(tmp_path / "bucket"))
     monkeypatch.setenv("SYKLI_S3_PATIENCE", "60")
-    return tmp_path / "store"
+    return tmp_path / "bucket"
 
 
 def publish(project, key=""):
@@ -60,9 +60,9 @@ def test_a_signer_builds_on_nothing_unsigned(built, keys):
     assert built.run(env={"SYKLI_SIGNING_KEY": str(keys / "ours")}).cached == ["build"]
 
 
-def test_a_well_formed_entry_with_a_borrowed_signature_is_refused(built, keys, store):
+def test_a_well_formed_entry_with_a_borrowed_signature_is_refused(built, keys, bucket):
     publish(built, keys / "ours")
-    (stored,) = store.glob("v1/*")
+    (stored,) = bucket.glob("v1/*")
     digests, entry = Site(built.root).digests, b"".join(decompress([stored.read_bytes()]))
     result = read_result(io.BytesIO(entry), stored.stem, digests)
     result = replace(result, outputs=pack_listing({"out": digests.of(b"poison bytes")}))
@@ -75,28 +75,28 @@ def test_a_well_formed_entry_with_a_borrowed_signature_is_refused(built, keys, s
     assert (run.executed, built.read("out")) == (["build"], "honest bytes")
 
 
-def test_a_shared_entry_cannot_pose_as_this_machine_s_own(built, keys, store):
+def test_a_shared_entry_cannot_pose_as_this_machine_s_own(built, keys, bucket):
     built.run()
     (own,) = (built / ".sykli/cache").glob("*.entry")
-    (store / "v1").mkdir()
-    (store / f"v1/{own.stem}.zst").write_bytes(b"".join(compress([own.read_bytes()])))
+    (bucket / "v1").mkdir()
+    (bucket / f"v1/{own.stem}.zst").write_bytes(b"".join(compress([own.read_bytes()])))
     for env in ({}, trusting(keys, "ours")):
         shutil.rmtree(built / ".sykli")
         assert built.run(env=env).executed == ["build"]
 
 
-def test_local_copies_go_with_the_key_that_admitted_them(built, keys, store):
+def test_local_copies_go_with_the_key_that_admitted_them(built, keys, bucket):
     publish(built, keys / "theirs")
     assert built.run(env=trusting(keys, "theirs")).cached == ["build"]
-    shutil.rmtree(store / "v1")
+    shutil.rmtree(bucket / "v1")
     (keys / "both.pub").write_text("".join(file.read_text() for file in keys.glob("*.pub")))
     assert built.run(env=trusting(keys, "both")).cached == ["build"]
     assert built.run(env=trusting(keys, "ours")).executed == ["build"]
 
 
-def test_nothing_unsigned_is_written_where_signatures_are_required(built, keys, store):
+def test_nothing_unsigned_is_written_where_signatures_are_required(built, keys, bucket):
     run = built.run(env=trusting(keys, "ours") | {"SYKLI_S3_WRITE": "true"})
-    assert (run.code, list(store.iterdir())) == (0, [])
+    assert (run.code, list(bucket.iterdir())) == (0, [])
     assert "no key to sign with" in run.stderr
 
 
