@@ -28,9 +28,9 @@ def _graph() -> "click.Command":
 
 
 def _graph_documents() -> list[type]:
-    from .picture import Picture
+    from .model import TaskGraph
 
-    return [Picture]
+    return [TaskGraph]
 
 
 def _schema() -> "click.Command":

@@ -12,24 +12,34 @@ from sykli_core.cli import (
 )
 
 from .formats import FORMATS
-from .picture import take_picture
+from .model import timed_graph
 
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[CONTRACT] [TASK]...", shell_complete=complete_tasks)
-@click.option("--format", "form", type=click.Choice(list(FORMATS)), default="tree")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(FORMATS)),
+    default="tree",
+    help="How to draw the tasks. Default: tree.",
+)
 @click.option("--reduce", "reduced", is_flag=True, help="Leave out edges that others imply.")
 @json_option
 def graph(words: tuple[str, ...], form: str, reduced: bool, as_json: bool) -> None:
-    """Draw tasks and what they need; with none named, all.
+    """Draw tasks and what they need, and mark the critical path.
+
+    A TASK is a name or a wildcard; with none, all are drawn.
 
     The critical path is the chain that takes longest, by each task's last execution here. No
-    number of jobs makes a full run quicker than it.
+    number of jobs makes a full run quicker than that chain.
+
+    Exits 0, or 2 if the contract cannot be used or a TASK matches nothing.
     """
     contract, patterns = split_contract(words)
-    picture = take_picture(load_project(contract, check_lock=False), patterns, reduced=reduced)
+    timed = timed_graph(load_project(contract, check_lock=False), patterns, reduced=reduced)
     if as_json:
-        print_json(picture)
+        print_json(timed)
         return
-    for line in FORMATS[form](picture):
+    for line in FORMATS[form](timed):
         say(line)

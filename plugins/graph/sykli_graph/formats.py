@@ -1,4 +1,4 @@
-"""A picture as lines of text: a tree, Mermaid or DOT."""
+"""A graph as lines of text: a tree, Mermaid or DOT."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sykli_core import counted, format_duration, printable
 
-from .picture import Node, Picture
+from .model import Node, TaskGraph
 
 #: Below this depth a tree starts again at the margin, so a long chain costs no more than its rows.
 _DEEPEST = 20
@@ -15,10 +15,10 @@ _CRITICAL_COLOUR = "#d9480f"
 _MERMAID_MARKUP = re.compile(r"[^\w ./:-]|^-|\.(?= )|\b_|_\b|:(?=//)|s(?=tyle)|c(?=lassDef)")
 
 
-def tree(picture: Picture) -> Iterator[str]:
+def tree(graph: TaskGraph) -> Iterator[str]:
     """The tasks that nothing waits for, each above what it needs. No branch is drawn twice."""
-    nodes, critical = {node.name: node for node in picture.tasks}, set(picture.critical_path)
-    needed = {name for node in picture.tasks for name in node.after}
+    nodes, critical = {node.name: node for node in graph.tasks}, set(graph.critical_path)
+    needed = {name for node in graph.tasks for name in node.after}
     tops = [name for name in nodes if name not in needed]
     drawn: set[str] = set()
     for top in tops:
@@ -37,48 +37,48 @@ def tree(picture: Picture) -> Iterator[str]:
                     pending.append((each, indent + branch, indent + stem))
             drawn.add(name)
             yield lead + "  ".join(_label(node)) + (" *" if name in critical else "") + remark
-    if picture.critical_path:
+    if graph.critical_path:
         yield ""
-        yield _critical_line(picture, nodes)
+        yield _critical_line(graph, nodes)
 
 
-def mermaid(picture: Picture) -> Iterator[str]:
-    ids, critical = _ids(picture), set(pairwise(picture.critical_path))
+def mermaid(graph: TaskGraph) -> Iterator[str]:
+    ids, critical = _ids(graph), set(pairwise(graph.critical_path))
     yield "flowchart LR"
-    for node in picture.tasks:
+    for node in graph.tasks:
         yield f'    {ids[node.name]}["{"<br>".join(map(_for_mermaid, _label(node)))}"]'
-    for edge in _edges(picture):
+    for edge in _edges(graph):
         yield f"    {ids[edge[0]]} {'==>' if edge in critical else '-->'} {ids[edge[1]]}"
-    if picture.critical_path:
+    if graph.critical_path:
         yield f"    classDef critical stroke:{_CRITICAL_COLOUR},stroke-width:3px"
-        yield f"    class {','.join(ids[name] for name in picture.critical_path)} critical"
+        yield f"    class {','.join(ids[name] for name in graph.critical_path)} critical"
 
 
-def dot(picture: Picture) -> Iterator[str]:
-    ids, critical = _ids(picture), {*picture.critical_path, *pairwise(picture.critical_path)}
+def dot(graph: TaskGraph) -> Iterator[str]:
+    ids, critical = _ids(graph), {*graph.critical_path, *pairwise(graph.critical_path)}
     bold = f'color="{_CRITICAL_COLOUR}", penwidth=3'
     yield from ("digraph tasks {", "    rankdir=LR;", "    node [shape=box, style=rounded];")
-    for node in picture.tasks:
+    for node in graph.tasks:
         label = "\\n".join(map(_for_dot, _label(node)))
         style = f", {bold}" if node.name in critical else ""
         yield f'    {ids[node.name]} [label="{label}"{style}];'
-    for edge in _edges(picture):
+    for edge in _edges(graph):
         style = f" [{bold}]" if edge in critical else ""
         yield f"    {ids[edge[0]]} -> {ids[edge[1]]}{style};"
     yield "}"
 
 
-FORMATS: dict[str, Callable[[Picture], Iterator[str]]] = {
+FORMATS: dict[str, Callable[[TaskGraph], Iterator[str]]] = {
     "tree": tree,
     "mermaid": mermaid,
     "dot": dot,
 }
 
 
-def _critical_line(picture: Picture, nodes: dict[str, Node]) -> str:
-    path = picture.critical_path
+def _critical_line(graph: TaskGraph, nodes: dict[str, Node]) -> str:
+    path = graph.critical_path
     untimed = sum(nodes[name].duration_ms is None for name in path)
-    facts = [format_duration(picture.critical_path_ms)] if untimed < len(path) else []
+    facts = [format_duration(graph.critical_path_ms)] if untimed < len(path) else []
     facts += [f"{counted(untimed, 'task')} not timed yet"] if untimed else []
     return f"* critical path ({', '.join(facts)}): {' -> '.join(path)}"
 
@@ -88,12 +88,12 @@ def _label(node: Node) -> list[str]:
     return [printable(node.name), *took]
 
 
-def _ids(picture: Picture) -> dict[str, str]:
-    return {node.name: f"t{index}" for index, node in enumerate(picture.tasks)}
+def _ids(graph: TaskGraph) -> dict[str, str]:
+    return {node.name: f"t{index}" for index, node in enumerate(graph.tasks)}
 
 
-def _edges(picture: Picture) -> list[tuple[str, str]]:
-    return [(each, node.name) for node in picture.tasks for each in node.after]
+def _edges(graph: TaskGraph) -> list[tuple[str, str]]:
+    return [(each, node.name) for node in graph.tasks for each in node.after]
 
 
 def _for_mermaid(text: str) -> str:

@@ -35,6 +35,8 @@ def list_tasks(words: tuple[str, ...], as_json: bool) -> None:
     """List the tasks, each with its description or else its command.
 
     A TASK is a name or a wildcard; with none, all are listed.
+
+    Exits 0, or 2 if the contract cannot be used or a TASK matches nothing.
     """
     contract, patterns = split_contract(words)
     graph = load_project(contract, check_lock=False).graph

@@ -18,7 +18,7 @@ class Node(Struct):
     duration_ms: int | None
 
 
-class Picture(Struct, kw_only=True):
+class TaskGraph(Struct, kw_only=True):
     """Tasks, each listed after those that it needs."""
 
     schema: Literal["sykli-graph.v1"] = "sykli-graph.v1"
@@ -28,7 +28,7 @@ class Picture(Struct, kw_only=True):
     critical_path_ms: int
 
 
-def take_picture(project: Project, patterns: Sequence[str], *, reduced: bool) -> Picture:
+def timed_graph(project: Project, patterns: Sequence[str], *, reduced: bool) -> TaskGraph:
     """`reduced` leaves out each `after` that a longer chain implies."""
     graph = project.graph
     wanted = graph.upstream(graph.named(patterns)) if patterns else graph.tasks.keys()
@@ -42,7 +42,7 @@ def take_picture(project: Project, patterns: Sequence[str], *, reduced: bool) ->
     nodes = [Node(name, needs, durations.get(name)) for name, needs in after.items()]
     path = _critical_path(nodes)
     total = sum(durations.get(name) or 0 for name in path)
-    return Picture(tasks=nodes, critical_path=path, critical_path_ms=total)
+    return TaskGraph(tasks=nodes, critical_path=path, critical_path_ms=total)
 
 
 def _durations(project: Project) -> dict[str, int | None]:

@@ -21,6 +21,8 @@ def schema(document: str | None) -> None:
 
     With none named, list the documents. For an editor to complete a contract, save its schema
     and name that file in the contract's `$schema` field.
+
+    Exits 0, or 2 if there is no such document.
     """
     schemas = dict(sorted(map(_describe, set(document_models()))))
     if document is None:
@@ -40,7 +42,7 @@ def _describe(model: type) -> tuple[str, dict[str, Any]]:
     whole = msgspec.json.schema(model)
     definitions = whole["$defs"]
     for title, definition in definitions.items():
-        # Only the contract's own models: a plugin's may have the same name.
+        # Only the contract's own models: a plugin's model may have the same name.
         if definition.get("properties", {}).keys() >= FIELDS.get(title, {}).keys():
             for field, text in FIELDS.get(title, {}).items():
                 definition["properties"][field]["description"] = text

@@ -45,12 +45,12 @@ def test_the_tree_draws_a_shared_branch_once_and_needs_no_repository(diamond):
 def test_the_critical_path_follows_the_durations_of_executions(diamond):
     took = {name: task["duration_ms"] for name, task in diamond.run().tasks.items()}
     assert diamond.run().executed == []
-    picture = diamond.sykli("graph", "ship", "--json").json
-    assert {node["name"]: node["duration_ms"] for node in picture["tasks"]} == {
+    drawn = diamond.sykli("graph", "ship", "--json").json
+    assert {node["name"]: node["duration_ms"] for node in drawn["tasks"]} == {
         name: took[name] for name in ("gen", "lint", "slow", "ship")
     }
     longest = max(took["slow"], took["gen"] + took["lint"]) + took["ship"]
-    assert picture["critical_path_ms"] == sum(map(took.get, picture["critical_path"])) == longest
+    assert drawn["critical_path_ms"] == sum(map(took.get, drawn["critical_path"])) == longest
 
 
 def test_mermaid_marks_the_path_and_can_drop_implied_edges(diamond):
