@@ -10,10 +10,12 @@ WIDTH = 100
 
 
 def format_contract(contract: Contract) -> bytes:
-    return f"{_format(msgspec.to_builtins(contract), 0, 0)}\n".encode()
+    # What is not text becomes a JSON escape, which validation then reports.
+    return f"{_format(msgspec.to_builtins(contract), 0, 0)}\n".encode(errors="backslashreplace")
 
 
 def _format(value: object, depth: int, used: int) -> str:
+    """JSON for a value nested `depth` deep, whose line already has `used` columns."""
     flat, indent = json.dumps(value, ensure_ascii=False), "  " * (depth + 1)
     if isinstance(value, dict) and value and (depth < 3 or used + len(flat) >= WIDTH):
         heads = {key: f"{indent}{json.dumps(key, ensure_ascii=False)}: " for key in value}

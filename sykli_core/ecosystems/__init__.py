@@ -3,13 +3,17 @@
 from ..contract.graph import reachable
 from ..contract.model import PROSE
 from ..files.patterns import alternatives, fixed_prefix
-from .interface import NETWORK_VARIABLES, Ecosystem, Layout, Proposal, Recipe
+from .dependencies import Dependencies, DependencyGuard
+from .interface import Ecosystem, Layout, Proposal, Recipe
 from .mtimes import MtimeGuard
 from .packages import PackageFiles, acyclic, braced, path_from
+from .tools import NETWORK_VARIABLES, checks_prose, in_folder, tool_output
 
 __all__ = [
     "NETWORK_VARIABLES",
     "PROSE",
+    "Dependencies",
+    "DependencyGuard",
     "Ecosystem",
     "Layout",
     "MtimeGuard",
@@ -19,7 +23,10 @@ __all__ = [
     "acyclic",
     "alternatives",
     "braced",
+    "checks_prose",
     "fixed_prefix",
+    "in_folder",
     "path_from",
     "reachable",
+    "tool_output",
 ]

@@ -11,8 +11,6 @@ from ..documents import read_bytes
 from ..files.paths import STATE_FOLDER, split
 from ..project import Site
 
-#: For `pass_env`: what a tool needs to fetch dependencies through a proxy or over SSH.
-NETWORK_VARIABLES = ("*PROXY", "*_proxy", "SSL_CERT_*", "GIT_SSL_*", "SSH_AUTH_SOCK")
 #: Folders whose manifests are test data or other people's code.
 _NOT_PROJECTS = frozenset(
     [
@@ -52,6 +50,10 @@ class Layout(Struct, frozen=True):
         )
         return cls(site.base, tuple(sorted(files)))
 
+    def folders_with(self, *names: str) -> set[str]:
+        """The folders that directly hold a file with one of `names`."""
+        return {split(path)[0] for path in self.named(*names)}
+
     def named(self, *names: str) -> list[str]:
         """The files whose last component is one of `names`."""
         return [path for path in self.files if path.rpartition("/")[2] in names]
@@ -71,7 +73,7 @@ class Layout(Struct, frozen=True):
 
     def projects(self, *manifests: str) -> list[str]:
         """The folders that hold one of `manifests`, outermost first, less fixtures and copies."""
-        folders = {split(path)[0] for path in self.named(*manifests)}
+        folders = self.folders_with(*manifests)
         return sorted(each for each in folders if _NOT_PROJECTS.isdisjoint(each.split("/")))
 
     def text(self, path: str) -> str:
@@ -82,18 +84,22 @@ class Layout(Struct, frozen=True):
 
 
 class Proposal(Struct, frozen=True):
+    """An ecosystem's answer to `init`."""
+
     tasks: Sequence[Task] = ()
     #: What the user should know or do before the first run.
     notes: Sequence[str] = ()
     #: Patterns for what the tools write, so that other ecosystems' tasks leave them out.
     generated: Sequence[str] = ()
+    #: Local dependencies that lie outside the layout, so that no input covers them.
+    outside: Sequence[str] = ()
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
     """How to make one native program. Commands run offline, in a fresh copy of the folder."""
 
     name: str
-    #: It leaves the program at `$SYKLI_OUTPUT/app`.
+    #: The command that leaves the program at `$SYKLI_OUTPUT/app`.
     build: str
     test: str
     tools: tuple[str, ...]
@@ -103,7 +109,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     inherit: tuple[str, ...] = ()
     #: Files and folders that the commands need although git ignores them.
     ignored_sources: tuple[str, ...] = ()
-    #: A way to try `$SYKLI_INPUT_executable`, if one can be assumed.
+    #: A command that tries `$SYKLI_INPUT_executable`, where that needs no knowledge of the program.
     smoke: str | None = None
     #: What was chosen, for `init --production` to report.
     selection: Mapping[str, str] | None = None
@@ -111,6 +117,8 @@ class Recipe(Struct, frozen=True, kw_only=True):
 
 
 class Ecosystem:
+    """A kind of project. A `Detector` announces it."""
+
     #: Patterns for tests and their configuration, which a governed loop may not change.
     protected: Sequence[str] = ()
 

@@ -5,7 +5,7 @@ would be stored under their key. So these files get the current time before a ta
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
@@ -26,53 +26,57 @@ class MtimeGuard(Guard):
     """Subclass it, and say which tasks run such a tool."""
 
     def __init__(self) -> None:
-        self._refreshed: set[str] = set()
-        #: When a task last ended in an earlier run.
+        #: When a task last ended in an earlier run. None until this run's first task.
         self._last_run_ns: int | None = None
 
     def trusts_mtimes(self, checkout: "Checkout", task: Task) -> bool:
         raise NotImplementedError
 
-    def shares_builds(self, checkout: "Checkout", task: Task) -> bool:
-        """Whether the tool may compare this task's files with what another checkout built."""
-        return False
-
     def before_task(self, checkout: "Checkout", task: Task, changed: Sequence[str] | None) -> None:
         if self._last_run_ns is None:
             self._last_run_ns = _last_run_ns(checkout)
-            # Now nothing is running. Later, another task could see its inputs being touched.
+            # Nothing is running yet. Later, another task could see its inputs being touched.
             for other in checkout.project.contract.tasks:
-                if self.trusts_mtimes(checkout, other):
-                    with suppress(SykliError):  # That fails the task itself, if it gets to run.
-                        self._refresh(checkout, checkout.inputs_of(other))
+                with suppress(SykliError):  # The error fails that task, if it gets to run.
+                    if self.trusts_mtimes(checkout, other):
+                        self.touch(checkout, self.backdated(checkout, checkout.inputs_of(other)))
         if self.trusts_mtimes(checkout, task):
             paths = [*checkout.inputs_of(task), *checkout.reads_of(task)]
-            is_shared = self.shares_builds(checkout, task)
-            self._refresh(checkout, paths, set(changed or ()), everything=is_shared)
+            self.touch(checkout, self.backdated(checkout, paths, set(changed or ())))
 
-    def _refresh(
-        self,
-        checkout: "Checkout",
-        paths: Iterable[str],
-        changed: set[str] | None = None,
-        *,
-        everything: bool = False,
-    ) -> None:
+    def backdated(
+        self, checkout: "Checkout", paths: Iterable[str], changed: Container[str] = ()
+    ) -> Iterator[str]:
+        """The files whose bytes are newer than their modification time says.
+
+        A file in `changed` is among them if its time is from before the last run ended.
+        """
         root = checkout.project.root
         moved_at = cache(lambda folder: _moved_at(os.path.join(root, folder)))
         for path in paths:
-            # Package managers keep their own records by the times in there.
-            if path in self._refreshed or "node_modules/" in path:
+            with suppress(OSError):
+                written, arrived = _times(os.path.join(root, path), path, moved_at)
+                is_late = path in changed and written < (self._last_run_ns or 0)
+                if is_late or arrived > written + _SAVING_NS:
+                    yield path
+
+    def touch(self, checkout: "Checkout", paths: Iterable[str]) -> None:
+        """Give files the current time, unless they lead out of the checkout."""
+        root = checkout.project.root
+        for path in paths:
+            file = os.path.realpath(os.path.join(root, path))
+            real = relative(file, root)
+            # Package managers keep their own records by the times in node_modules.
+            if os.path.isabs(real) or is_within(real, ".git") or "node_modules/" in path:
                 continue
-            file = os.path.join(root, path)
             try:
-                written, arrived = _times(file, path, moved_at)
-            except OSError:
+                os.utime(file)
+            except FileNotFoundError:
                 continue
-            is_late = changed and path in changed and written < (self._last_run_ns or 0)
-            if everything or is_late or arrived > written + _SAVING_NS:
-                _touch(file, path, root)
-                self._refreshed.add(path)
+            except OSError as error:
+                message = f"cannot give {path} the current time: {error.strerror}"
+                hint = "make it writable; the build tool could otherwise overlook a change in it"
+                raise SykliError("stale-mtime", message, hint) from None
 
 
 def _times(file: str, path: str, moved_at: Callable[[str], int]) -> tuple[int, int]:
@@ -93,15 +97,3 @@ def _last_run_ns(checkout: "Checkout") -> int:
     with suppress(OSError):
         return os.stat(os.path.join(checkout.project.state_folder, "receipts")).st_mtime_ns
     return 0
-
-
-def _touch(file: str, path: str, root: str) -> None:
-    real = relative(os.path.realpath(file), root)
-    if os.path.isabs(real) or is_within(real, ".git"):
-        return
-    try:
-        os.utime(file)
-    except OSError as error:
-        message = f"{path} is older than its content, and cannot be touched: {error.strerror}"
-        hint = "make it writable; the build tool could otherwise overlook a change in it"
-        raise SykliError("stale-mtime", message, hint) from None

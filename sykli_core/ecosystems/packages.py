@@ -16,18 +16,19 @@ from ..files.paths import ancestors, enclosing, is_within, join, split
 from ..files.patterns import Patterns
 from .interface import Layout
 
+# The patterns are compiled on first use, since a run of hits imports this module for its guards.
 #: Prose in a folder with one of these names is there for a program to read.
-_DATA_FOLDER = re.compile(
-    r"(?:^|/)_*(?:tests?|test-?data|spec|fixtures?|snapshots?|templates?|views|data)_*/"
-)
+_DATA_FOLDER = r"(?:^|/)_*(?:tests?|test-?data|spec|fixtures?|snapshots?|templates?|views|data)_*/"
 #: A word in quotes, or in a command, that leaves its folder or may name prose.
-_MENTION = re.compile(
+_MENTION = (
     r"""(?<=["'`= ])(?=[\w./@-]*(?:\.\./|\.md\b|LICEN[CS]E|COPYING|NOTICE))"""
     r"""([\w./@-]{1,200})(?=\\?["'`]|\?raw| -| &)"""
 )
 #: An example is run from its own folder.
-_EXAMPLE = re.compile(r"(?:^|/)examples/[^/]+/")
-_COMMENT = re.compile(r"(?m)^[ \t]*(?://|\* ).*")
+_EXAMPLE = r"(?:^|/)examples/[^/]+/"
+_COMMENT = r"(?m)^[ \t]*(?://|\* ).*"
+#: A larger source file is generated, and is not searched.
+_SEARCHED_BYTES = 1 << 22
 
 
 def acyclic(*layers: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
@@ -89,28 +90,31 @@ class PackageFiles:
         generated: Iterable[str] = (),
         with_prose: bool = False,
         fixtures: str | None = None,
+        prose: Iterable[str] = (),
         then: Iterable[str] = (),
     ) -> tuple[str, ...]:
         """Entries for all of `folders`, less prose, plus what their code names.
 
-        The other entries are written from `workdir`. Exclusions narrow `also`, and not `then`.
-        Prose counts in folders named `fixtures`, also if it is put there later.
+        The options are patterns written from `workdir`. An exclusion narrows only the entries
+        before it, and the order is: the folders and `also`; less prose, unless `with_prose`; the
+        folders whose name matches `fixtures`, and the `prose` that does count; less `generated`;
+        `then`.
         """
         top = posixpath.commonpath([workdir, *folders])
         entries = [*self.whole(workdir, folders), *also]
         if not top:
             entries.append(f"!{path_from(workdir, 'sykli.{json,lock}')}")
-        prose = sorted({path for folder in folders for path in self._prose_below(folder)})
         if not with_prose:
-            entries += (f"!{path_from(workdir, each)}" for each in self._prose_patterns(top, prose))
+            unread = self._prose_patterns(top, folders)
+            entries += (f"!{path_from(workdir, each)}" for each in unread)
             if fixtures:
                 entries += self._fixtures(workdir, folders, fixtures)
-        entries += (*(f"!{each}" for each in generated), *then)
+        entries += (*prose, *(f"!{each}" for each in generated), *then)
         wanted = {
             path[: found.end() - 1]
             for folder in folders
             for path in self._prose_below(folder)
-            if (found := _DATA_FOLDER.search(path, len(folder)))
+            if (found := re.compile(_DATA_FOLDER).search(path, len(folder)))
         }
         wanted.update(path for folder in folders for path in self.mentioned_in(folder))
         is_declared = Patterns(entries, workdir).matches
@@ -147,20 +151,27 @@ class PackageFiles:
     def mentioned_in(self, package: str) -> set[str]:
         """The files and folders that a package's code names, if they are prose or lie outside."""
         if package not in self._found:
+            searched = (path for path in self.of(package) if path.endswith(self._sources))
             self._found[package] = {
                 target
-                for path in self.of(package)
-                if path.endswith(self._sources) and self._is_small(path)
-                for word in set(_MENTION.findall(_COMMENT.sub("", self._layout.text(path))))
-                # A manifest lists its README to publish it.
-                if "../" in word or not path.endswith(".json")
-                # A path starts at its file, or at the package that a test or script runs in.
-                for start in {split(path)[0], split(path)[0] if _EXAMPLE.search(path) else package}
-                if (target := self._resolve(join(start, word.lstrip("/")), package))
+                for path in filter(self._is_small, searched)
+                for mention in self._mentions(path, package)
+                if (target := self._resolve(mention, package))
             }
         return self._found[package]
 
+    def _mentions(self, path: str, package: str) -> Iterator[str]:
+        """The paths that the words in one file may stand for."""
+        folder = split(path)[0]
+        # A path starts at its file, or at the package that a test or script runs in.
+        starts = {folder} if re.search(_EXAMPLE, path) else {folder, package}
+        for word in set(re.findall(_MENTION, re.sub(_COMMENT, "", self._layout.text(path)))):
+            # A manifest lists its README only to publish it.
+            if "../" in word or not path.endswith(".json"):
+                yield from (join(start, word.lstrip("/")) for start in starts)
+
     def _resolve(self, path: str, package: str) -> str | None:
+        """What to declare for a mentioned path. None if it is absent, or holds a package."""
         layout, folder = self._layout, split(path)[0]
         if is_within(package, path):
             return None
@@ -175,7 +186,7 @@ class PackageFiles:
 
     def _is_small(self, path: str) -> bool:
         file = os.path.join(self._layout.folder, path)
-        return os.path.isfile(file) and os.path.getsize(file) < 1 << 22
+        return os.path.isfile(file) and os.path.getsize(file) < _SEARCHED_BYTES
 
     def _files_at(self, path: str) -> Sequence[str]:
         return self._layout.below(path) or (path,)
@@ -184,7 +195,8 @@ class PackageFiles:
         owned = self.of(folder) if folder in self._packages else self._layout.below(folder)
         return filter(self._is_prose, owned)
 
-    def _prose_patterns(self, top: str, prose: Iterable[str]) -> Iterator[str]:
+    def _prose_patterns(self, top: str, folders: Iterable[str]) -> Iterator[str]:
+        prose = (path for folder in folders for path in self._prose_below(folder))
         yield join(top, "**/*.md")
         licences = {split(path)[1] for path in prose if not path.endswith(".md")}
         yield from braced(join(top, f"**/{name}") for name in licences)

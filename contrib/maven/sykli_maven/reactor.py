@@ -1,33 +1,55 @@
 """Reads the modules of a Maven build from its POMs, without running Maven."""
 
 import os
-import posixpath
 from xml.etree import ElementTree
 
 from msgspec import Struct
 
-from sykli_core import SykliError, read_bytes
+from sykli_core import SykliError, is_within, join, read_bytes
 from sykli_core.ecosystems import Layout
+
+_NOT_BUILDS = frozenset(("src", "target", "examples"))
 
 
 class Module(Struct):
-    #: Relative to the contract; empty for its own folder.
-    folder: str
     artifact: str
-    #: False for one that only lists or configures others.
+    #: False for a module that only lists or configures others.
     has_code: bool
     #: Every artifact that it names: as its parent, a dependency or a plugin, in any profile.
     mentions: set[str]
 
+    def may_need(self, other: "Module") -> bool:
+        """An artifact that is named through a property could be any module."""
+        return other.artifact in self.mentions or any("${" in name for name in self.mentions)
 
-def read_reactor(layout: Layout, top: str) -> list[Module]:
-    """The module in the folder `top`, then all that it lists, however deep."""
-    folders, modules, poms = [top], [], set(layout.named("pom.xml"))
+
+class Reactor(Struct):
+    """One build: a top module and all that it lists. Modules are known by their folders."""
+
+    folder: str
+    modules: dict[str, Module]
+    #: The modules that Maven builds before each.
+    needs: dict[str, set[str]]
+
+
+def find_reactors(layout: Layout) -> list[Reactor]:
+    found: list[Reactor] = []
+    for folder in layout.projects("pom.xml"):
+        is_inner = any(is_within(folder, each.folder) for each in found)
+        if not is_inner and _NOT_BUILDS.isdisjoint(folder.split("/")):
+            found.append(_read_reactor(layout, folder))
+    # A build can list a module that lies beside it.
+    adopted = {folder for each in found for folder in each.modules if folder != each.folder}
+    return [each for each in found if each.folder not in adopted]
+
+
+def _read_reactor(layout: Layout, top: str) -> Reactor:
+    folders, modules = [top], {}
     for folder in folders:
-        pom = _parse(layout, posixpath.join(folder, "pom.xml"))
+        pom = _parse(layout, join(folder, "pom.xml"))
         for listed in _texts(pom, "{*}modules/{*}module") + _texts(pom, "{*}subprojects/*"):
-            path = posixpath.normpath(posixpath.join(folder, listed.removesuffix("pom.xml")))
-            if f"{path}/pom.xml" in poms and path not in folders:
+            path = join(folder, listed.removesuffix("pom.xml"))
+            if layout.holds(join(path, "pom.xml")) and path not in folders:
                 folders.append(path)
         # A managed version is no dependency, and parents often list every module there.
         for managed in pom.findall(".//{*}dependencyManagement/{*}dependencies"):
@@ -35,19 +57,12 @@ def read_reactor(layout: Layout, top: str) -> list[Module]:
         artifact = "".join(_texts(pom, "{*}artifactId"))
         has_code = _texts(pom, "{*}packaging") != ["pom"]
         mentions = set(_texts(pom, ".//{*}artifactId")) - {artifact}
-        modules.append(Module(folder, artifact, has_code, mentions))
-    return modules
-
-
-def needs(module: Module, modules: list[Module]) -> list[Module]:
-    """The modules that Maven builds before it. One named through a property could be any."""
-    found = [module]
-    for each in found:
-        is_vague = any("${" in name for name in each.mentions)
-        found += [
-            m for m in modules if (is_vague or m.artifact in each.mentions) and m not in found
-        ]
-    return found[1:]
+        modules[folder] = Module(artifact, has_code, mentions)
+    needs = {
+        folder: {each for each in modules if each != folder and module.may_need(modules[each])}
+        for folder, module in modules.items()
+    }
+    return Reactor(top, modules, needs)
 
 
 def _parse(layout: Layout, path: str) -> ElementTree.Element:

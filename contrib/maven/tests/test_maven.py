@@ -1,5 +1,6 @@
 import json
 
+from sykli_core import Patterns
 from sykli_core.testing import needs
 
 
@@ -36,8 +37,8 @@ def test_modules_follow_their_dependencies(project):
     assert project.sykli("init").code == 0
     tasks = {task["name"]: task for task in json.loads(project.read("sykli.json"))["tasks"]}
     assert {name: task.get("after") for name, task in tasks.items()} == {
-        "verify-app": ["verify-core"],
-        "verify-core": None,
+        "verify:app": ["verify:core"],
+        "verify:core": None,
     }
 
 
@@ -47,11 +48,11 @@ def test_an_edit_reruns_only_its_module(project):
     project.sykli("init")
     quick = {"MAVEN_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
     first = project.run(env=quick)
-    assert (first.code, first.executed) == (0, ["verify-app", "verify-core"]), first.stderr
+    assert (first.code, first.executed) == (0, ["verify:app", "verify:core"]), first.stderr
     project.write("core/README.md", "Prose.")
     project.write("app/src/main/java/App.java", "class App { int value = Core.two; }")
     second = project.run(env=quick)
-    assert (second.code, second.cached) == (1, ["verify-core"])
+    assert (second.code, second.cached) == (1, ["verify:core"])
 
 
 def test_a_broken_pom_is_named(project):
@@ -59,3 +60,14 @@ def test_a_broken_pom_is_named(project):
     done = project.sykli("init")
     assert done.code == 1
     assert "pom.xml is not valid XML" in done.stderr
+
+
+def test_a_module_beside_its_parent_is_declared_once(project):
+    modules = "<packaging>pom</packaging><modules><module>../app</module></modules>"
+    project.write("parent/pom.xml", pom("all", modules, parent=False))
+    project.write("app/pom.xml", pom("app"))
+    assert project.sykli("init").code == 0
+    [task] = json.loads(project.read("sykli.json"))["tasks"]
+    matches = Patterns(task["inputs"], task["workdir"]).matches
+    assert all(map(matches, ["parent/pom.xml", "app/src/main/resources/a.md"]))
+    assert not any(map(matches, ["app/README.md", "app/target/pom.xml"]))

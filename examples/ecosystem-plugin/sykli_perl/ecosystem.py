@@ -1,9 +1,7 @@
 """Proposes a test task for each Perl distribution."""
 
-import posixpath
-
-from sykli_core import Task
-from sykli_core.ecosystems import Ecosystem, Proposal
+from sykli_core import Task, join
+from sykli_core.ecosystems import Ecosystem, PackageFiles, Proposal
 
 from . import MARKERS
 
@@ -13,21 +11,22 @@ class Perl(Ecosystem):
 
     def propose(self, layout):
         tasks, notes = [], []
-        for folder in sorted({posixpath.dirname(path) for path in layout.named(*MARKERS)}):
-            tests = posixpath.join(folder, "t/")
-            if any(path.startswith(tests) for path in layout.files):
-                tasks.append(prove(folder))
+        folders = layout.projects(*MARKERS)
+        files = PackageFiles(layout, folders, sources=(".pm", ".t"))
+        for folder in folders:
+            if layout.below(tests := join(folder, "t")):
+                tasks.append(prove(folder, files))
             else:
                 notes.append(f"{tests} is missing, so that distribution has no task")
         return Proposal(tasks, notes, generated=("**/blib",))
 
 
-def prove(folder):
+def prove(folder, files):
     return Task(
-        name=f"test-{folder}" if folder else "test",
+        name=f"test:{folder}" if folder else "test",
         run="prove --lib --recurse t",
         workdir=folder or None,
-        inputs=("**", "!*.md", "!blib", "!sykli.{json,lock}"),
+        inputs=files.inputs(folder, [folder], fixtures="t", generated=["blib"]),
         tools=("perl -V",),
         inherit=("PERL5LIB", "PERL5OPT"),
     )

@@ -16,6 +16,7 @@ from sykli_core.ecosystems import (
     Recipe,
     acyclic,
     braced,
+    in_folder,
     path_from,
 )
 
@@ -62,18 +63,8 @@ class Cargo(Ecosystem):
 
     def propose(self, layout: Layout) -> Proposal:
         manifests = Manifests(layout)
-        workspaces: list[Workspace] = []
-        left_out = []
-        for folder in layout.projects("Cargo.toml"):
-            # A package inside a project that does not list it is a fuzzer, an example or a copy.
-            if not any(is_within(folder, each.folder) for each in workspaces):
-                workspaces.append(manifests.workspace(folder))
-            elif "target" not in folder.split("/"):
-                left_out.append(folder)
+        workspaces = manifests.workspaces()
         members = {folder for each in workspaces for folder in each.members}
-        # A workspace can list a member that lies beside it.
-        adopted = {m for each in workspaces for m in each.members if m != each.folder}
-        workspaces = [each for each in workspaces if each.folder not in adopted]
         files = PackageFiles(layout, members, (".rs",))
         tasks = [
             task
@@ -81,18 +72,13 @@ class Cargo(Ecosystem):
             for task in _Tasks(layout, files, each, alone=len(workspaces) == 1)
         ]
         notes = []
-        if strays := [folder for folder in left_out if folder not in members]:
+        others = set(layout.projects("Cargo.toml")) - members - {each.folder for each in workspaces}
+        if strays := sorted(folder for folder in others if "target" not in folder.split("/")):
             notes.append(f"no tasks for Cargo packages outside the workspace: {abridge(strays)}")
-        if manifests.outside:
-            notes.append(
-                f"path dependencies that no input covers: {abridge(sorted(manifests.outside))}; "
-                "run `sykli init` in a folder that holds them"
-            )
         generated = [join(each.folder, "target") for each in workspaces]
         locks = (join(each.folder, "Cargo.lock") for each in workspaces)
-        return Proposal(
-            tasks, notes, generated + [each for each in locks if not layout.holds(each)]
-        )
+        generated += (each for each in locks if not layout.holds(each))
+        return Proposal(tasks, notes, generated, sorted(manifests.outside))
 
 
 class _Tasks:
@@ -154,9 +140,7 @@ class _Tasks:
         return f"{kind}:{name if self._alone else join(self._root, name)}"
 
     def _tools(self, *tools: str) -> tuple[str, ...]:
-        # The folder decides which toolchain rustup picks.
-        prefix = f"cd {shlex.quote(f'./{self._root}')}; " if self._root else ""
-        return tuple(prefix + tool for tool in tools)
+        return tuple(in_folder(self._root, tool) for tool in tools)
 
     def _formatted(self, member: str) -> tuple[str, ...]:
         modules = (
@@ -176,7 +160,7 @@ class _Tasks:
 
     def _built(self, member: str) -> tuple[str, ...]:
         is_whole = self._is_single and not self._root
-        # Also while they are absent: a root package's `**` would claim them for itself alone.
+        # Declared while absent too, or a root package's `**` would later claim them for itself.
         later = ["?.cargo/config*", "?{,.}clippy.toml"]
         is_later = Patterns(later).matches
         present = (entry for entry in self._settings() if not is_later(entry[1:]))

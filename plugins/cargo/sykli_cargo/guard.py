@@ -1,12 +1,13 @@
-"""Keeps Cargo's habits from turning into a wrong pass."""
+"""Refuses a contract that leaves out Rust files, and makes Cargo and Clippy see every change."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from sykli_core import Refusal, SykliError, Task, counted, join
-from sykli_core.ecosystems import MtimeGuard
+from sykli_core import Refusal, SykliError, Task, counted, is_within, join
+from sykli_core.ecosystems import Dependencies, DependencyGuard, Layout, MtimeGuard
 
 from .coverage import must_be_declared
 
@@ -16,12 +17,19 @@ if TYPE_CHECKING:
 _CARGO = re.compile(r"(?<![\w-])cargo(?![\w-])")
 
 
-class CargoGuard(MtimeGuard):
+class CargoGuard(DependencyGuard, MtimeGuard):
+    manifests, sources = ("Cargo.toml",), (".rs",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._has_checked_clippy = False
+        self._rebuilt: set[str] = set()
+
     def refusal(self, checkout: "Checkout") -> Refusal | None:
         project = checkout.project
         manifest = join(project.prefix, "Cargo.toml")
         if not os.path.isfile(os.path.join(project.root, manifest)) or not any(
-            _CARGO.search(task.command) or _names(checkout, task, manifest)
+            _CARGO.search(task.command) or _names_manifest(checkout, task, manifest)
             for task in project.contract.tasks
         ):
             return None
@@ -44,21 +52,59 @@ class CargoGuard(MtimeGuard):
             path.endswith(".rs") for path in checkout.inputs_of(task)
         )
 
-    def shares_builds(self, checkout: "Checkout", task: Task) -> bool:
+    def before_task(self, checkout: "Checkout", task: Task, changed: Sequence[str] | None) -> None:
         from .builds import build_folder
 
+        super().before_task(checkout, task, changed)
+        if not self._has_checked_clippy:
+            self._has_checked_clippy = True
+            with suppress(OSError):
+                self.touch(checkout, _manifests_older_than_clippy_settings(checkout))
         root = checkout.project.root
-        return os.path.relpath(build_folder(checkout, task), root).startswith(os.pardir)
+        if self.trusts_mtimes(checkout, task) and not build_folder(checkout, task).is_relative_to(
+            root
+        ):
+            # Cargo would compare these files with what another checkout built there.
+            paths = {*checkout.inputs_of(task), *checkout.reads_of(task)} - self._rebuilt
+            self.touch(checkout, paths)
+            self._rebuilt |= paths
+
+    def runs_tool(self, task: Task) -> bool:
+        # rustfmt reads neither dependencies nor embedded files.
+        return len(_CARGO.findall(task.command)) > task.command.count("cargo fmt")
+
+    def read_dependencies(self, layout: Layout) -> Dependencies:
+        from .workspaces import Manifests
+
+        workspaces = Manifests(layout).workspaces()
+
+        def dependencies(task: Task) -> Iterator[str]:
+            named = re.findall(r" (?:-p|--package)[ =]([\w-]+)", task.command)
+            workdir = join("", task.workdir or "")
+            for workspace in (each for each in workspaces if is_within(workdir, each.folder)):
+                for folder, name in workspace.members.items():
+                    if name in named or (not named and folder == workdir):
+                        yield from workspace.folders_for(folder) - {folder}
+
+        return dependencies
 
     def after_task(self, checkout: "Checkout", task: Task) -> Iterable[str]:
         from .builds import compiled_files
 
-        # rustfmt reads no file that the code embeds.
-        builds = len(_CARGO.findall(task.command)) > task.command.count("cargo fmt")
-        return compiled_files(checkout, task) if builds else ()
+        compiled = compiled_files(checkout, task) if self.runs_tool(task) else ()
+        return [*compiled, *super().after_task(checkout, task)]
 
 
-def _names(checkout: "Checkout", task: Task, manifest: str) -> bool:
+def _manifests_older_than_clippy_settings(checkout: "Checkout") -> list[str]:
+    """Clippy overlooks settings that are new since it last ran, until a manifest is touched."""
+    root, files = checkout.project.root, list(checkout.files())
+    settings = (os.stat(f"{root}/{path}") for path in files if path.endswith("clippy.toml"))
+    newest = max((status.st_ctime_ns for status in settings), default=0)
+    manifests = (path for path in files if path.endswith("Cargo.toml"))
+    return [path for path in manifests if os.stat(f"{root}/{path}").st_mtime_ns < newest]
+
+
+def _names_manifest(checkout: "Checkout", task: Task, manifest: str) -> bool:
     """Whether a task declares the manifest on purpose, and not merely through `**`."""
     folder = checkout.project.folder_of(task)
     return any(

@@ -2,13 +2,12 @@
 
 import os
 import shlex
-import subprocess
 
 import msgspec
 from msgspec import Struct
 
-from sykli_core import SykliError, plain_text
-from sykli_core.ecosystems import Layout, Recipe
+from sykli_core import SykliError
+from sykli_core.ecosystems import Layout, Recipe, tool_output
 
 _INHERITED = ("CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN")
 _TARGET_FOLDER = '"$SYKLI_OUTPUT/target"'
@@ -81,20 +80,8 @@ def _lone_file(name: str) -> Recipe:
     )
 
 
-def _cargo(folder: str, *arguments: str) -> bytes:
-    try:
-        done = subprocess.run(("cargo", *arguments), cwd=folder, capture_output=True)
-    except OSError as error:
-        message = f"cannot run cargo: {error.strerror}"
-        raise SykliError("tool-failed", message, "install Rust and put it on PATH") from None
-    if done.returncode:
-        details = plain_text(done.stderr).splitlines()
-        raise SykliError("tool-failed", f"`cargo {arguments[0]}` failed", "", details)
-    return done.stdout
-
-
 def _read_workspace(folder: str) -> _Workspace:
-    listing = _cargo(folder, "metadata", "--format-version", "1", "--no-deps")
+    listing = tool_output(("cargo", "metadata", "--format-version", "1", "--no-deps"), folder)
     workspace = msgspec.json.decode(listing, type=_Workspace)
     if not os.path.samefile(root := workspace.workspace_root, folder):
         hint = "run this there, and choose the member with --package"
@@ -138,7 +125,7 @@ def _used_members(workspace: _Workspace, package: _Package) -> list[str]:
 def _fetch(folder: str) -> tuple[str, ...]:
     """Download what an offline build needs. As a first build would, this writes Cargo.lock."""
     try:
-        _cargo(folder, "fetch")
+        tool_output(("cargo", "fetch"), folder)
     except SykliError:
         if not os.path.exists(os.path.join(folder, "Cargo.lock")):
             raise

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 import msgspec
 import tomlkit
-from msgspec import Struct
+from msgspec import Struct, field
 from tomlkit.exceptions import TOMLKitError
 
 from sykli_core import SykliError, is_within, join
@@ -24,6 +24,9 @@ class _Tables(Struct, rename="kebab"):
     dependencies: _Dependencies = {}
     build_dependencies: _Dependencies = {}
     dev_dependencies: _Dependencies = {}
+    # Editions before 2024 also accept these spellings.
+    old_build_dependencies: _Dependencies = field(default={}, name="build_dependencies")
+    old_dev_dependencies: _Dependencies = field(default={}, name="dev_dependencies")
 
 
 class _Package(Struct):
@@ -41,15 +44,16 @@ class _Manifest(_Tables):
     workspace: _Workspace | None = None
     target: dict[str, _Tables] = {}
     patch: dict[str, _Dependencies] = {}
+    replace: _Dependencies = {}
 
 
 class Workspace(Struct, frozen=True):
-    """A workspace, or a package that stands alone. Packages go by their folders."""
+    """A workspace, or a package that stands alone. Packages are known by their folders."""
 
     folder: str
     #: Each member's name.
     members: Mapping[str, str]
-    #: The local packages, members or not, that each is built from, and that its tests add.
+    #: The local packages that each package is built from; those that its tests add.
     needs: Mapping[str, set[str]]
     tests_need: Mapping[str, set[str]]
     #: Local packages that stand in for published ones, anywhere in the dependency tree.
@@ -63,17 +67,27 @@ class Workspace(Struct, frozen=True):
 class Manifests:
     def __init__(self, layout: Layout):
         self._layout = layout
-        self._folders = {path.rpartition("/")[0] for path in layout.named("Cargo.toml")}
+        self._folders = layout.folders_with("Cargo.toml")
         self._read: dict[str, _Manifest] = {}
         #: Path dependencies that the layout does not hold.
         self.outside: set[str] = set()
 
-    def workspace(self, root: str) -> Workspace:
+    def workspaces(self) -> list[Workspace]:
+        found: list[Workspace] = []
+        for folder in self._layout.projects("Cargo.toml"):
+            # A package inside a project that does not list it is a fuzzer, an example or a copy.
+            if not any(is_within(folder, each.folder) for each in found):
+                found.append(self._workspace(folder))
+        # A workspace can list a member that lies beside it.
+        adopted = {member for each in found for member in each.members if member != each.folder}
+        return [each for each in found if each.folder not in adopted]
+
+    def _workspace(self, root: str) -> Workspace:
         table = self._manifest(root).workspace or _Workspace()
         listed = [each for each in self._folders if _is_listed(table, root, each)]
         patches = {
             folder
-            for patched in self._manifest(root).patch.values()
+            for patched in (*self._manifest(root).patch.values(), self._manifest(root).replace)
             for folder in self._local(patched, root, root)
         }
         needs: dict[str, set[str]] = {}
@@ -102,9 +116,11 @@ class Manifests:
         built: set[str] = set()
         tested: set[str] = set()
         for tables in (manifest, *manifest.target.values()):
+            builds = tables.build_dependencies or tables.old_build_dependencies
+            tests = tables.dev_dependencies or tables.old_dev_dependencies
             built.update(self._local(tables.dependencies, folder, root))
-            built.update(self._local(tables.build_dependencies, folder, root))
-            tested.update(self._local(tables.dev_dependencies, folder, root))
+            built.update(self._local(builds, folder, root))
+            tested.update(self._local(tests, folder, root))
         return built, tested
 
     def _local(self, dependencies: _Dependencies, folder: str, root: str) -> Iterator[str]:

@@ -160,3 +160,27 @@ def test_a_rust_program_emits_the_contract(project):
     broken = project.sykli("run")
     assert broken.code == 2
     assert "cannot find function" in broken.stderr
+
+
+def test_a_dependency_that_is_newer_than_the_contract_counts(project):
+    needs("cargo", "cargo-fmt")
+    project.write("Cargo.toml", '[workspace]\nmembers = ["a", "b"]\nresolver = "2"\n')
+    project.write(".gitignore", "target\n")
+    crate(project, "a", "a")
+    crate(project, "b", "b")
+    init(project)
+    crate(project, "a", "a", '[dev_dependencies]\nb = { path = "../b" }\n')
+    unobserved = {"SYKLI_DISABLE": "reads"}
+    assert project.run("test:a", env=unobserved).code == 0
+    project.write("b/src/lib.rs", FAILING)
+    assert project.run("test:a", env=unobserved).code == 1
+
+
+def test_new_clippy_settings_are_applied(project):
+    needs("cargo", "cargo-clippy", "cargo-fmt")
+    crate(project, ".", "one", code="pub fn f(_a: u8, _b: u8) {}\n")
+    project.write(".gitignore", "target\n")
+    init(project)
+    assert project.run("clippy").code == 0
+    project.write("clippy.toml", "too-many-arguments-threshold = 1\n")
+    assert project.run("clippy").code == 1

@@ -3,16 +3,30 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sykli_core import Detector, hookimpl
+from sykli_core import Detector, RunGuard, hookimpl
 
 if TYPE_CHECKING:
+    from sykli_core import Guard
     from sykli_core.ecosystems import Ecosystem
+
+SOURCES = (".go", ".c", ".h")
 
 
 def _ecosystem() -> "Ecosystem":
     from .ecosystem import Go
 
     return Go()
+
+
+def _guard() -> "Guard":
+    from .guard import GoGuard
+
+    return GoGuard()
+
+
+@hookimpl
+def sykli_run_guards() -> Iterator[RunGuard]:
+    yield RunGuard("go", ("go.mod",), _guard)
 
 
 @hookimpl

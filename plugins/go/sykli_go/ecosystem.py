@@ -1,27 +1,26 @@
 """The tasks that `init` proposes for Go."""
 
 import re
-import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sykli_core import Task, abridge, enclosing, join
+from sykli_core import Task, join
 from sykli_core.ecosystems import (
     NETWORK_VARIABLES,
     Ecosystem,
     Layout,
-    PackageFiles,
     Proposal,
     Recipe,
     acyclic,
     braced,
+    in_folder,
     path_from,
     reachable,
 )
 
-from .modules import Module, Workspace, is_skipped, read_module, read_workspaces, workspace_of
+from .modules import Module, Modules, Workspace
 
 #: `go env` gives the values in force, whether from variables or from `go env -w`.
 _SETTINGS = (
@@ -65,77 +64,69 @@ class Go(Ecosystem):
         return recipe(layout, package, binary)
 
     def propose(self, layout: Layout) -> Proposal:
-        everywhere = {path.rpartition("/")[0] for path in layout.named("go.mod")}
-        workspaces = read_workspaces(layout)
-        listed = {folder for each in workspaces.values() for folder in each.modules} & everywhere
-        folders = listed.union(f for f in layout.projects("go.mod") if not is_skipped(f))
-        files = PackageFiles(layout, folders, (".go", ".c", ".h"))
-        modules = {folder: read_module(layout, folder, files.of(folder)) for folder in folders}
-        spaces = {folder: workspace_of(folder, workspaces) for folder in folders}
-        needs = {folder: _needs(modules[folder], spaces[folder], modules) for folder in folders}
-        checked = sorted(folder for folder in folders if modules[folder].has_packages)
-        order = acyclic({folder: needs[folder].intersection(checked) for folder in checked})
-        outer = _outer_workspace(layout)
+        modules = Modules(layout)
+        tasks = _Tasks(layout, modules)
+        needed = {each for found in modules.needs.values() for each in found}
+        outside = sorted(needed - layout.folders_with("go.mod"))
+        if outer := _outer_workspace(layout):
+            outside.append(f"the modules of {outer}")
+        generated = [join(folder, "go.work.sum") for folder in modules.workspaces]
+        return Proposal(list(tasks), generated=generated, outside=outside)
 
-        def name(kind: str, folder: str) -> str:
-            label = folder or _short_name(modules[folder].path)
-            is_taken = not folder and label in checked
-            return kind if len(checked) == 1 else f"{kind}:{'.' if is_taken else label}"
 
-        tasks = []
-        for folder in checked:
-            used = reachable(needs, [folder]) & everywhere
-            local = [modules[each] for each in sorted(used & folders)]
-            prefix = f"cd {shlex.quote(f'./{folder}')}; " if folder else ""
-            vet = Task(
-                name("vet", folder),
-                "go vet ./...",
-                workdir=folder or None,
-                after=tuple(name("vet", each) for each in order[folder]),
-                inputs=files.inputs(
-                    folder, used, fixtures="testdata", then=_beyond(folder, local, spaces[folder])
-                ),
-                tools=(prefix + _SETTINGS, *["cc --version"] * any(m.uses_cgo for m in local)),
-                # Otherwise a go.work in any folder above would swap in code that no input covers.
-                env={} if spaces[folder] or outer else {"GOWORK": "off"},
-                inherit=_INHERIT,
-                pass_env=_PASS_ENV,
-            )
+class _Tasks:
+    """`vet` and `test` for each module that has packages."""
+
+    def __init__(self, layout: Layout, modules: Modules):
+        self._modules = modules
+        self._present = layout.folders_with("go.mod")
+        self._has_outer_workspace = bool(_outer_workspace(layout))
+        self._checked = [folder for folder, each in modules.by_folder.items() if each.has_packages]
+        self._order = acyclic(
+            {folder: modules.needs[folder].intersection(self._checked) for folder in self._checked}
+        )
+
+    def __iter__(self) -> Iterator[Task]:
+        for folder in self._checked:
+            yield (vet := self._vet(folder))
             # Go's own record of passes goes by the size and time of the files that a test opens,
             # and misses those outside the module or read by a subprocess.
-            test = replace(
+            yield replace(
                 vet,
-                name=name("test", folder),
+                name=self._name("test", folder),
                 run="go test -count=1 ./...",
-                after=(vet.name, *(name("test", each) for each in order[folder])),
+                after=(vet.name, *(self._name("test", each) for each in self._order[folder])),
             )
-            tasks += [vet, test]
-        outside = sorted({each for found in needs.values() for each in found} - everywhere)
-        if outer:
-            outside.append(f"those of {outer}")
-        remedy = "run `sykli init` in a folder that holds them"
-        notes = (
-            [f"no input covers some local modules ({abridge(outside)}); {remedy}"]
-            if outside
-            else []
+
+    def _vet(self, folder: str) -> Task:
+        modules, workspace = self._modules, self._modules.workspace_of(folder)
+        used = reachable(modules.needs, [folder]) & self._present
+        local = [module for module in modules.by_folder.values() if module.folder in used]
+        uses_cgo = any("C" in module.imports for module in local)
+        named = _named_inputs(folder, local, workspace)
+        return Task(
+            self._name("vet", folder),
+            "go vet ./...",
+            workdir=folder or None,
+            after=tuple(self._name("vet", each) for each in self._order[folder]),
+            inputs=modules.files.inputs(folder, used, fixtures="testdata", then=named),
+            tools=(in_folder(folder, _SETTINGS), *["cc --version"] * uses_cgo),
+            # Otherwise a go.work in any folder above would swap in code that no input covers.
+            env={} if workspace or self._has_outer_workspace else {"GOWORK": "off"},
+            inherit=_INHERIT,
+            pass_env=_PASS_ENV,
         )
-        return Proposal(tasks, notes, [join(folder, "go.work.sum") for folder in workspaces])
+
+    def _name(self, kind: str, folder: str) -> str:
+        if len(self._checked) == 1:
+            return kind
+        if folder:
+            return f"{kind}:{folder}"
+        label = re.sub(r"/v\d+$", "", self._modules.by_folder[folder].path).rpartition("/")[2]
+        return f"{kind}:{'.' if label in self._checked else label}"
 
 
-def _needs(module: Module, workspace: Workspace | None, modules: Mapping[str, Module]) -> set[str]:
-    """The folders of the local modules that stand in for published ones."""
-    needs = set(module.replacements)
-    if workspace:
-        members = [modules[folder] for folder in workspace.modules if folder in modules]
-        by_path = {member.path: member.folder for member in members}
-        needs.update(by_path[path] for used in module.uses if (path := enclosing(used, by_path)))
-        needs.update(workspace.replacements, workspace.modules.difference(modules))
-        # A replacement in any member holds for all of them.
-        needs.update(*(member.replacements - workspace.modules for member in members))
-    return needs - {module.folder}
-
-
-def _beyond(folder: str, local: list[Module], workspace: Workspace | None) -> Iterator[str]:
+def _named_inputs(folder: str, local: list[Module], workspace: Workspace | None) -> Iterator[str]:
     """Entries that count even where they are prose or git ignores them."""
     # Patterns here know only `*`, which matches all that `?` and `[a-z]` do.
     embeds = (re.sub(r"\?|\[[^]]*\]", "*", each) for module in local for each in module.embeds)
@@ -148,10 +139,6 @@ def _beyond(folder: str, local: list[Module], workspace: Workspace | None) -> It
         for each in braced(path_from(folder, member) for member in members if member != folder):
             yield f"?{each}/go.{{mod,sum}}"
     yield from (f"?{each}" for each in braced(paths))
-
-
-def _short_name(path: str) -> str:
-    return re.sub(r"/v\d+$", "", path).rpartition("/")[2]
 
 
 def _outer_workspace(layout: Layout) -> str | None:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
 from sykli_core import SykliError, enclosing, join
-from sykli_core.ecosystems import Layout
+from sykli_core.ecosystems import Layout, PackageFiles
+
+from . import SOURCES
 
 _WORD = re.compile(r'"((?:[^"\\]|\\.)*)"|`([^`]*)`|(//.*)|([()]|[^\s()]+)')
 _EMBED = re.compile(r"(?m)^[ \t]*//go:embed[ \t](.*)")
@@ -14,17 +17,41 @@ _IMPORTS = re.compile(r"(?m)^import\b\s*(\([^)]*\)|.*)")
 _NEVER_BUILT = re.compile(r"(?m)^//go:build (?:ignore|tools)\s*$")
 
 
-class Module(Struct):
-    folder: str
-    path: str
-    #: The paths of the modules that it requires and of the packages that it imports.
-    uses: set[str]
-    #: The folders that its `replace` directives name.
-    replacements: set[str]
-    #: Its `go:embed` patterns, from the layout's folder.
-    embeds: set[str]
-    has_packages: bool
-    uses_cgo: bool
+class Module:
+    """A `go.mod`. The module's source files are read on first need."""
+
+    def __init__(self, layout: Layout, folder: str, files: Sequence[str]):
+        self._layout, self.folder = layout, folder
+        self._sources = [f for f in files if f.endswith(".go") and not is_skipped(f[len(folder) :])]
+        manifest = join(folder, "go.mod")
+        directives = list(_directives(layout.text(manifest)))
+        paths = [words[0] for verb, words in directives if verb == "module"]
+        if not paths:
+            hint = "correct it and save it as UTF-8; `go mod edit -json` says more"
+            raise SykliError("invalid-manifest", f"{manifest} has no `module` line", hint)
+        self.path = paths[0]
+        self.required = {words[0] for verb, words in directives if verb == "require"}
+        #: The folders that its `replace` directives name.
+        self.replacements = _replacements(directives, folder)
+
+    @cached_property
+    def has_packages(self) -> bool:
+        return any(not _NEVER_BUILT.search(self._layout.text(file)) for file in self._sources)
+
+    @cached_property
+    def imports(self) -> set[str]:
+        blocks = (each for f in self._sources for each in _IMPORTS.findall(self._layout.text(f)))
+        return {path for block in blocks for path in re.findall(r'"([^"\n]+)"', block)}
+
+    @cached_property
+    def embeds(self) -> set[str]:
+        """Its `go:embed` patterns, from the layout's folder."""
+        return {
+            join(file.rpartition("/")[0], pattern.removeprefix("all:"))
+            for file in self._sources
+            for line in _EMBED.findall(self._layout.text(file))
+            for pattern in _words(line)
+        }
 
 
 class Workspace(Struct, frozen=True):
@@ -35,46 +62,48 @@ class Workspace(Struct, frozen=True):
     replacements: set[str]
 
 
-def read_module(layout: Layout, folder: str, files: Sequence[str]) -> Module:
-    manifest = join(folder, "go.mod")
-    directives = list(_directives(layout.text(manifest)))
-    path = next((words[0] for verb, words in directives if verb == "module"), None)
-    if path is None:
-        hint = "correct it and save it as UTF-8; `go mod edit -json` says more"
-        raise SykliError("invalid-manifest", f"{manifest} has no `module` line", hint)
-    required = {words[0] for verb, words in directives if verb == "require"}
-    module = Module(folder, path, required, _replacements(directives, folder), set(), False, False)
-    for file in files:
-        if file.endswith(".go") and not is_skipped(file[len(folder) :]):
-            text = layout.text(file)
-            module.has_packages |= not _NEVER_BUILT.search(text)
-            module.uses.update(re.findall(r'"([^"\n]+)"', "\n".join(_IMPORTS.findall(text))))
-            module.embeds.update(
-                join(file.rpartition("/")[0], pattern.removeprefix("all:"))
-                for line in _EMBED.findall(text)
-                for pattern in _words(line)
-            )
-    module.uses_cgo = "C" in module.uses
-    return module
+class Modules:
+    """The modules of a layout, known by their folders, and the workspaces that they form."""
+
+    def __init__(self, layout: Layout):
+        self.workspaces = {each: _workspace(layout, each) for each in layout.projects("go.work")}
+        listed = {folder for each in self.workspaces.values() for folder in each.modules}
+        folders = listed & layout.folders_with("go.mod")
+        folders.update(each for each in layout.projects("go.mod") if not is_skipped(each))
+        self.files = PackageFiles(layout, folders, SOURCES)
+        self.by_folder = {f: Module(layout, f, self.files.of(f)) for f in sorted(folders)}
+
+    def workspace_of(self, folder: str) -> Workspace | None:
+        """The nearest workspace at or above a module, if it lists the module."""
+        nearest = enclosing(folder, self.workspaces)
+        is_member = nearest is not None and folder in self.workspaces[nearest].modules
+        return self.workspaces[nearest or ""] if is_member else None
+
+    @cached_property
+    def needs(self) -> dict[str, set[str]]:
+        """For each module, the folders of the local modules that stand in for published ones."""
+        return {folder: self._needs(module) for folder, module in self.by_folder.items()}
+
+    def _needs(self, module: Module) -> set[str]:
+        needs = set(module.replacements)
+        if workspace := self.workspace_of(module.folder):
+            members = [self.by_folder[each] for each in workspace.modules & self.by_folder.keys()]
+            by_path = {member.path: member.folder for member in members}
+            used = (enclosing(each, by_path) for each in module.required | module.imports)
+            needs.update(by_path[path] for path in used if path)
+            needs.update(workspace.replacements, workspace.modules.difference(self.by_folder))
+            # A replacement in any member holds for all of them.
+            needs.update(*(member.replacements - workspace.modules for member in members))
+        return needs - {module.folder}
 
 
-def read_workspaces(layout: Layout) -> dict[str, Workspace]:
-    workspaces = {}
-    for folder in layout.projects("go.work"):
-        directives = list(_directives(layout.text(join(folder, "go.work"))))
-        if not any(verb in ("go", "use") for verb, _ in directives):
-            message = f"{join(folder, 'go.work')} has no `go` or `use` line"
-            raise SykliError("invalid-manifest", message, "correct it and save it as UTF-8")
-        used = {_folder(folder, words[0]) for verb, words in directives if verb == "use"}
-        workspaces[folder] = Workspace(folder, used, _replacements(directives, folder))
-    return workspaces
-
-
-def workspace_of(folder: str, workspaces: dict[str, Workspace]) -> Workspace | None:
-    """The nearest workspace at or above a module, if it lists the module."""
-    nearest = enclosing(folder, workspaces)
-    is_member = nearest is not None and folder in workspaces[nearest].modules
-    return workspaces[nearest or ""] if is_member else None
+def _workspace(layout: Layout, folder: str) -> Workspace:
+    directives = list(_directives(layout.text(join(folder, "go.work"))))
+    if not any(verb in ("go", "use") for verb, _ in directives):
+        message = f"{join(folder, 'go.work')} has no `go` or `use` line"
+        raise SykliError("invalid-manifest", message, "correct it and save it as UTF-8")
+    used = {_folder(folder, words[0]) for verb, words in directives if verb == "use"}
+    return Workspace(folder, used, _replacements(directives, folder))
 
 
 def is_skipped(path: str) -> bool:

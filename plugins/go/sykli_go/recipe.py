@@ -3,15 +3,14 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 import msgspec
 from msgspec import Struct
 
-from sykli_core import SykliError, plain_text
-from sykli_core.ecosystems import Layout, Recipe
+from sykli_core import SykliError
+from sykli_core.ecosystems import Layout, Recipe, tool_output
 
 _PACKAGE_FIELDS = "ImportPath,Name,Dir,Module,DepOnly,ForTest,GoFiles,EmbedFiles"
 
@@ -83,25 +82,12 @@ def recipe(layout: Layout, package: str | None, binary: str | None) -> Recipe | 
 
 def _list(folder: str, variables: Mapping[str, str], *arguments: str) -> bytes:
     """The answer of `go list`, whose objects come back to back, as a JSON array."""
-    try:
-        done = subprocess.run(
-            ("go", "list", *arguments),
-            cwd=folder,
-            env={**os.environ, **variables},
-            capture_output=True,
-        )
-    except OSError as error:
-        message = f"cannot run go: {error.strerror}"
-        raise SykliError("tool-failed", message, "install Go and put it on PATH") from None
-    if done.returncode:
-        raise SykliError(
-            "tool-failed", "`go list` failed", "", plain_text(done.stderr).splitlines()
-        )
-    return b"[%s]" % done.stdout.replace(b"}\n{", b"},{")
+    answer = tool_output(("go", "list", *arguments), folder, variables)
+    return b"[%s]" % answer.replace(b"}\n{", b"},{")
 
 
 def _list_packages(folder: str, variables: Mapping[str, str]) -> list[_Package]:
-    """With their tests and dependencies. Listing downloads what an offline build needs."""
+    """All packages, with tests and dependencies. Listing downloads what an offline build needs."""
     modules = msgspec.json.decode(_list(folder, variables, "-m", "-json"), type=list[_Module])
     patterns = (os.path.join(module.dir, "...") for module in modules)
     listing = _list(folder, variables, "-deps", "-test", f"-json={_PACKAGE_FIELDS}", *patterns)
@@ -140,7 +126,7 @@ def _argument(place: PurePosixPath) -> str:
 
 
 def _unlisted(layout: Layout, files: Iterable[PurePosixPath]) -> tuple[str, ...]:
-    """What capturing the folder could miss. `go:embed` of a folder would not notice."""
+    """The files that a capture of the folder could leave out, as `go:embed` would not report."""
     listed = set(map(PurePosixPath, layout.files))
     listed |= {folder for path in listed for folder in path.parents}
     named = set()

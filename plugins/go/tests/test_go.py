@@ -94,3 +94,16 @@ def test_a_manifest_saved_as_utf16_is_named(project, name):
     done = project.sykli("init")
     assert done.code == 1
     assert f"{name} has no" in done.stderr
+
+
+def test_a_dependency_that_is_newer_than_the_contract_counts(project):
+    needs("go")
+    project.write("go.work", "go 1.21\n\nuse ./a\nuse ./b\n")
+    module(project, "a", "a")
+    module(project, "b", "b", code="const N = 1\n")
+    init(project)
+    module(project, "a", "a", code='import "example.com/b"\nconst N = b.N\n')
+    unobserved = {"SYKLI_DISABLE": "reads"}
+    assert project.run("vet:a", env=unobserved).code == 0
+    module(project, "b", "b")
+    assert project.run("vet:a", env=unobserved).code == 1

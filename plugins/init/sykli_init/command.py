@@ -1,6 +1,7 @@
 """`sykli init`."""
 
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 
@@ -31,7 +32,10 @@ from .updating import last_draft, remember_draft, update_contract
 def init(path: str, update: bool, force: bool, no_lock: bool) -> None:
     """Write a contract for the project in this folder, pin it, and have git ignore .sykli/.
 
-    Exits 0; 1 if nothing was found or written; 2 if PATH exists, printing what it would hold.
+    PATH is a .json file in this folder. Default: sykli.json.
+
+    Exits 0 if the contract was written or is current, 1 if nothing was found or written, and 2 if
+    PATH exists, after printing what it would hold.
     """
     if update and force:
         raise click.UsageError("--update keeps your edits and --force drops them; choose one")
@@ -66,7 +70,8 @@ def init(path: str, update: bool, force: bool, no_lock: bool) -> None:
         fail(error, as_json=False, code=1)
     for note in notes:
         say(f"note: {note}", fg="yellow")
-    say(f"next: review it, then `sykli run{'' if path == 'sykli.json' else f' {path}'}`")
+    run = ["sykli", "run"] if path == "sykli.json" else ["sykli", "run", path]
+    say(f"next: review {path}, then `{shlex.join(run)}`")
 
 
 def _update(site: Site, path: str, draft: Contract) -> Sequence[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sykli_core import Contract, Detector, Site, SykliError, Task, is_within, join
+from sykli_core import Contract, Detector, Site, SykliError, Task, abridge, is_within, join
 from sykli_core.ecosystems import Layout, Proposal, alternatives, fixed_prefix, path_from, reachable
 
 #: Where sykli's source keeps the plugin for a manifest, so that `init` can name a missing one.
@@ -29,26 +29,31 @@ def draft_contract(site: Site) -> Draft:
     proposals: dict[str, Proposal] = {}
     for detector in sorted(site.plugins.all(Detector), key=lambda each: each.order):
         if layout.named(*detector.markers):
-            proposal = proposals[detector.name] = site.plugins.call(
-                detector, detector.load
-            ).propose(layout)
+            ecosystem = site.plugins.call(detector, detector.load)
+            proposal = site.plugins.call(detector, ecosystem.propose, layout)
+            proposals[detector.name] = proposal
             layout = replace(layout, proposed=(*layout.proposed, *proposal.tasks))
     notes = [note for proposal in proposals.values() for note in proposal.notes]
-    missing = list(_missing_plugins(site, layout))
+    if outside := sorted({path for each in proposals.values() for path in each.outside}):
+        remedy = "run `sykli init` in a folder that holds them"
+        notes.append(f"no input covers some local dependencies ({abridge(outside)}); {remedy}")
+    notes += _missing_plugins(site, layout)
     proposals = {name: proposal for name, proposal in proposals.items() if proposal.tasks}
     if not proposals:
         known = ", ".join(detector.name for detector in site.plugins.all(Detector)) or "none"
         hint = "write sykli.json by hand, or install a plugin for this kind of project"
         message = f"found no checks to declare (ecosystems: {known})"
-        raise SykliError("nothing-found", message, hint, notes + missing)
-    tasks = [
-        _among_others(task, name, proposals) if len(proposals) > 1 else task
-        for name, proposal in proposals.items()
-        for task in proposal.tasks
-    ]
-    if len(proposals) > 1:
-        tasks = list(_after_their_makers(tasks))
-    return Draft(Contract(schema="sykli-contract.v1", tasks=tuple(tasks)), notes + missing)
+        raise SykliError("nothing-found", message, hint, notes)
+    if len(proposals) == 1:
+        tasks = [task for proposal in proposals.values() for task in proposal.tasks]
+    else:
+        mixed = [
+            _for_mixed_repository(task, name, proposals)
+            for name, proposal in proposals.items()
+            for task in proposal.tasks
+        ]
+        tasks = list(_ordered_by_outputs(mixed))
+    return Draft(Contract(schema="sykli-contract.v1", tasks=tuple(tasks)), notes)
 
 
 def _missing_plugins(site: Site, layout: Layout) -> Iterator[str]:
@@ -67,8 +72,8 @@ def _missing_plugins(site: Site, layout: Layout) -> Iterator[str]:
             )
 
 
-def _among_others(task: Task, ecosystem: str, proposals: Mapping[str, Proposal]) -> Task:
-    """In a mixed repository, names get a prefix and wildcards skip what other tools write."""
+def _for_mixed_repository(task: Task, ecosystem: str, proposals: Mapping[str, Proposal]) -> Task:
+    """The task with its ecosystem before each name, and without what other tools write."""
     workdir = task.workdir or ""
     foreign = [
         f"!{pattern if pattern.startswith('**/') else path_from(workdir, pattern)}"
@@ -77,8 +82,9 @@ def _among_others(task: Task, ecosystem: str, proposals: Mapping[str, Proposal])
         for pattern in proposal.generated
         if pattern.startswith("**/") or is_within(pattern, workdir)
     ]
-    # Before the entries that take files back in: a task may embed what another tool builds.
+    # After the wide entries, but before those that name files: a task may embed another's build.
     cut = next((i for i, entry in enumerate(task.inputs) if entry[0] == "!"), len(task.inputs))
+    cut = max([cut, *(i + 1 for i, entry in enumerate(task.inputs) if "**" in entry)])
     new = [entry for entry in dict.fromkeys(foreign) if task.inputs and entry not in task.inputs]
     return replace(
         task,
@@ -88,8 +94,8 @@ def _among_others(task: Task, ecosystem: str, proposals: Mapping[str, Proposal])
     )
 
 
-def _after_their_makers(tasks: Sequence[Task]) -> Iterator[Task]:
-    """Put a task that names another's output, as Go embeds a web build, after that task."""
+def _ordered_by_outputs(tasks: Sequence[Task]) -> Iterator[Task]:
+    """Put each task after those whose outputs it declares, as when Go embeds a web build."""
     makers = {join(t.workdir or "", output): t.name for t in tasks for output in t.outputs}
     after = {task.name: list(task.after) for task in tasks}
     for task in tasks:

@@ -57,15 +57,15 @@ def update_contract(current: Contract, draft: Contract, last: Contract | None) -
     """`current` with what is new in `draft`. No task, and nothing that a person wrote, is lost."""
     tasks = {task.name: task for task in current.tasks}
     earlier = last.tasks if last else ()
-    names, earlier_names = (
-        _counterparts(draft.tasks, current.tasks),
-        _counterparts(earlier, current.tasks),
-    )
+    names = _counterparts(draft.tasks, current.tasks)
+    earlier_names = _counterparts(earlier, current.tasks)
+    # What `init` last proposed for each task, under the name that the task has now.
     bases = {
         earlier_names[t.name]: _renamed(t, earlier_names)
         for t in earlier
         if t.name in earlier_names
     }
+    # What the person deleted from the last draft stays deleted.
     removed = {
         name
         for name, old in _counterparts(draft.tasks, earlier).items()
@@ -89,7 +89,7 @@ def update_contract(current: Contract, draft: Contract, last: Contract | None) -
 
 
 def _counterparts(tasks: Sequence[Task], others: Sequence[Task]) -> dict[str, str]:
-    """Each task's name, to that of the one in `others` that runs the same or is called the same."""
+    """Maps names to those in `others`: of the task with the same work, else of the same name."""
     by_work = {(other.commands, other.workdir): other.name for other in reversed(others)}
     found = {t.name: by_work[work] for t in tasks if (work := (t.commands, t.workdir)) in by_work}
     free = {other.name for other in others}.difference(found.values())
@@ -102,6 +102,7 @@ def _renamed(task: Task, names: Mapping[str, str]) -> Task:
 
 
 def _merge(mine: Task, proposed: Task, base: Task | None) -> Task:
+    """`mine` with what changed from `base` to `proposed`, except in fields that were edited."""
     if base is None:
         # Only a task that still looks like one of `init`'s is given more to depend on.
         if (mine.commands, mine.workdir) != (proposed.commands, proposed.workdir):

@@ -99,3 +99,18 @@ def test_update_leaves_a_broken_contract_alone(project):
     project.write("sykli.json", "{ half")
     assert project.sykli("init", "--update").code == 1
     assert project.read("sykli.json") == "{ half"
+
+
+def test_what_another_tool_writes_among_tests_is_no_input(project):
+    project.write("Makefile", "lint:\n\ttrue\n")
+    project.write("tests/conftest.py")
+    project.write("tests/test_a.py")
+    project.sykli("init")
+    matches = Patterns(tasks_of(project)["make-lint"]["inputs"]).matches
+    assert matches("tests/test_a.py")
+    assert not matches("tests/__pycache__/test_a.pyc")
+
+
+def test_dependencies_outside_the_folder_are_named(project):
+    module(project, "a", "replace example.com/b => ../b\n")
+    assert "local dependencies (../b)" in project.sykli("init", folder="a").stdout

@@ -1,4 +1,4 @@
-"""Proposes a task for each check target of the Makefile."""
+"""The tasks that `init` proposes for a Makefile."""
 
 import os
 import re
@@ -7,7 +7,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from sykli_core import Task, abridge
-from sykli_core.ecosystems import Ecosystem, Layout, Proposal
+from sykli_core.ecosystems import (
+    NETWORK_VARIABLES,
+    Ecosystem,
+    Layout,
+    PackageFiles,
+    Proposal,
+    checks_prose,
+)
 
 from . import MAKEFILES
 from .makefile import Makefile, Rule
@@ -15,16 +22,16 @@ from .makefile import Makefile, Rule
 _CHECK = re.compile(
     r"check|tests?|lint|vet|type[-_]?check|(fmt|format)[-_]?check|check[-_]?(fmt|format)"
 )
-_SOURCES = ("**", "!{*.{md,rst},**/README*,LICENSE*,docs,.github,sykli.{json,lock}}")
 _PLAIN_PATH = re.compile(r"\w[\w./-]*")
 _PROGRAM = re.compile(r"\w[\w.+-]*")
 #: The shell's own words, and programs that every system has.
-_MUNDANE = re.compile(
+_UBIQUITOUS = re.compile(
     r"echo|printf|cd|true|false|test|exit|set|export|mkdir|rm|cp|mv|cat|touch|make|sh|env"
     r"|if|then|else|elif|fi|for|while|do|done|case|esac|command|exec|source|trap|unset|wait"
 )
-#: Words before the program that matters, and after it those that do not change what it checks.
+#: Words that only start the program that matters.
 _LAUNCHERS = re.compile(r"uv|poetry|run|npx|python[\d.]*|-m")
+#: Arguments that do not change what a program checks.
 _HARMLESS = re.compile(r"-v+|-q|--verbose|--quiet|--all|--workspace|--|\.|\./\.\.\.|(src|tests?)/?")
 _COMPILER_NAMES = ("cc", "gcc", "clang", "c++", "g++", "clang++")
 #: These are often shims or drivers, whose bytes do not tell the version.
@@ -42,14 +49,14 @@ class Make(Ecosystem):
     protected = (f"**/{{{','.join(MAKEFILES)},*.mk}}", "**/{test,tests}")
 
     def propose(self, layout: Layout) -> Proposal:
-        name = next((each for each in MAKEFILES if each in layout.files), None)
+        name = next((each for each in MAKEFILES if layout.holds(each)), None)
         if name is None:
             return Proposal()
-        makefile = Makefile(layout.folder, name, layout.files)
+        makefile = Makefile(layout, name)
         checks = _check_targets(makefile)
         covered = [target for target in checks if _is_covered(makefile, target, layout.proposed)]
         targets = [target for target in checks if target not in covered]
-        # Beside other checks, one that cannot start here would only fail the first run.
+        # Where there are other tasks, a target with a missing program would only fail the run.
         unusable = {
             t: absent for t in targets if layout.proposed and (absent := _absent(makefile, t))
         }
@@ -68,7 +75,7 @@ class Make(Ecosystem):
 
 
 def _check_targets(makefile: Makefile) -> list[str]:
-    """Each check once: a target that only lists checks gives way to them, else they to it."""
+    """The check targets, less those that only list others and those that another one runs."""
     checks = [name for name in makefile.rules if _CHECK.fullmatch(name)]
     working = [
         name
@@ -80,19 +87,20 @@ def _check_targets(makefile: Makefile) -> list[str]:
 
 
 def _is_covered(makefile: Makefile, target: str, proposed: Sequence[Task]) -> bool:
+    """Whether another ecosystem has a task of this name, or tasks that run the same commands."""
     if any(task.name.partition(":")[0] == target and not task.workdir for task in proposed):
         return True
     others = [set(command.split()) for task in proposed for command in task.commands]
     commands = [words for words in makefile.commands(target) if words[0] not in ("echo", "printf")]
-    essences = (
+    essentials = (
         {word for word in words if not (_LAUNCHERS.fullmatch(word) or _HARMLESS.fullmatch(word))}
         for words in commands
     )
-    return bool(commands) and all(any(words <= other for other in others) for words in essences)
+    return bool(commands) and all(any(words <= other for other in others) for words in essentials)
 
 
 def _products(makefile: Makefile, targets: Sequence[str], layout: Layout) -> Iterator[str]:
-    """What the rules make. A task is not spoilt by these appearing while it runs."""
+    """The files that the rules make, which must not be inputs."""
     if _compilers(layout):
         yield "**/*.o"
     for name in dict.fromkeys(each for target in targets for each in makefile.reach(target)):
@@ -110,19 +118,26 @@ def _products(makefile: Makefile, targets: Sequence[str], layout: Layout) -> Ite
 def _task(
     makefile: Makefile, target: str, layout: Layout, products: Sequence[str], has_rivals: bool
 ) -> Task:
-    recurses = any(words[0] == "make" for words in makefile.commands(target))
-    # make takes changed bytes with an old mtime for unchanged, so it must not skip any rule.
-    goes_by_time = (
-        makefile.is_partial or recurses or not makefile.phony >= {*makefile.reach(target)}
+    commands = list(makefile.commands(target))
+    builds_files = (
+        makefile.is_partial
+        or any(words[0] == "make" for words in commands)
+        or not makefile.phony.issuperset(makefile.reach(target))
     )
-    compilers = _compilers(layout) if goes_by_time else set()
+    compilers = _compilers(layout) if builds_files else set()
+    reads_prose = any(checks_prose(" ".join(words)) for words in commands)
+    inputs = PackageFiles(layout, [""], ()).inputs(
+        "", [""], generated=products, with_prose=reads_prose, fixtures="test*"
+    )
     return Task(
         target,
-        f"make -B {target}" if goes_by_time else f"make {target}",
-        inputs=(*_SOURCES, *(f"!{product}" for product in products)),
+        # make takes changed bytes with an old mtime for unchanged, so it must not skip any rule.
+        f"make -B {target}",
+        inputs=inputs,
         tools=tuple(_tools({*_programs(makefile, target), *compilers})),
         inherit=_COMPILER_VARIABLES if compilers else (),
-        exclusive=("make",) if has_rivals and goes_by_time else (),
+        pass_env=NETWORK_VARIABLES,
+        exclusive=("make",) if has_rivals and builds_files else (),
     )
 
 
@@ -132,7 +147,7 @@ def _compilers(layout: Layout) -> set[str]:
 
 def _programs(makefile: Makefile, target: str) -> list[str]:
     names = sorted({words[0] for words in makefile.commands(target)})
-    return [name for name in names if _PROGRAM.fullmatch(name) and not _MUNDANE.fullmatch(name)]
+    return [name for name in names if _PROGRAM.fullmatch(name) and not _UBIQUITOUS.fullmatch(name)]
 
 
 def _absent(makefile: Makefile, target: str) -> list[str]:
@@ -140,7 +155,7 @@ def _absent(makefile: Makefile, target: str) -> list[str]:
 
 
 def _tools(programs: set[str]) -> Iterator[str]:
-    """The key sees only `make` by itself, and not what the recipes call."""
+    """Commands that identify make and the programs that its recipes call."""
     found = [name for name in sorted(programs) if shutil.which(name)]
     yield "make --version"
     yield from (_VERSIONS[name] for name in found if name in _VERSIONS)

@@ -1,12 +1,12 @@
 """Reads a Makefile's rules as text. Asking make would run its `$(shell ...)`, even under -n."""
 
-import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sykli_core import Patterns, SykliError, read_bytes
+from sykli_core import Patterns, SykliError
+from sykli_core.ecosystems import Layout, reachable
 
 _ASSIGNMENT = re.compile(r"(?:(?:export|override)\s+)*([\w.-]+)\s*([+?!]|:{1,3})?=\s*(.*)")
 _RULE = re.compile(r"([^:=]+?)&?::?(?![:=])([^;]*)(?:;(.*))?")
@@ -27,8 +27,8 @@ class Rule(Struct):
 class Makefile:
     """Both branches of a conditional count, and what only make could work out stays unexpanded."""
 
-    def __init__(self, folder: str, name: str, files: Collection[str]):
-        self._folder, self._files = folder, files
+    def __init__(self, layout: Layout, name: str):
+        self._layout = layout
         self._variables = dict(_BUILT_IN)
         self.rules: dict[str, Rule] = {}
         #: Whether it includes a file that could not be read, and so may have more rules.
@@ -37,16 +37,11 @@ class Makefile:
         for each in self._names:
             self._read(each)
         self.phony = set(self.rules.pop(".PHONY", Rule()).prerequisites)
+        self._needs = {name: rule.prerequisites for name, rule in self.rules.items()}
 
     def reach(self, target: str) -> list[str]:
-        """`target` and all that it needs."""
-        found, seen = [target], {target}
-        for name in found:
-            for needed in self.rules.get(name, Rule()).prerequisites:
-                if needed not in seen:
-                    seen.add(needed)
-                    found.append(needed)
-        return found
+        """`target`, then all that it needs."""
+        return [target, *sorted(reachable(self._needs, [target]) - {target})]
 
     def commands(self, target: str) -> Iterator[list[str]]:
         """The words of each simple command that making `target` runs."""
@@ -60,11 +55,11 @@ class Makefile:
             yield from filter(None, (part.split() for part in re.split(r"&&|[;|]", text)))
 
     def _read(self, name: str) -> None:
-        data = read_bytes(os.path.join(self._folder, name), "makefile")
-        if b"\0" in data:
+        text = self._layout.text(name)
+        if "\0" in text:
             message = f"{name} holds NUL bytes, as UTF-16 does, and make cannot read that"
-            raise SykliError("invalid-makefile", message, "save it as UTF-8")
-        text = re.sub(r"\\\r?\n", " ", data.decode("utf-8-sig", errors="replace"))
+            raise SykliError("invalid-manifest", message, "save it as UTF-8")
+        text = re.sub(r"\\\r?\n", " ", text)
         current: list[Rule] = []
         definitions = 0
         for raw in text.splitlines():
@@ -81,11 +76,13 @@ class Makefile:
         """Take in one statement. Returns the rules that a recipe after it belongs to."""
         if found := _ASSIGNMENT.fullmatch(line):
             name, kind, value = found.groups()
+            if kind == "?" and name in self._variables:
+                return []
             before = self._variables.get(name, "") if kind == "+" else ""
             self._variables[name] = "$(shell)" if kind == "!" else f"{before} {value}".strip()
         elif found := _INCLUDE.fullmatch(line):
             for pattern in self._expand(found[1]).split():
-                names = list(filter(Patterns([pattern]).matches, self._files))
+                names = list(filter(Patterns([pattern]).matches, self._layout.files))
                 self._names += (name for name in names if name not in self._names)
                 self.is_partial |= not names
         elif found := _RULE.fullmatch(self._expand(line)):

@@ -24,7 +24,7 @@ def test_finds_checks_without_executing_anything(project, saved):
     forms = {"plain": text, "crlf": text.replace("\n", "\r\n"), "bom": f"\ufeff{text}"}
     project.write("Makefile", forms[saved])
     project.write("mk/test.mk", "include Makefile\ntest:\nifdef CI\n\tsh ci.sh\nendif\n")
-    assert init(project) == {"lint": "make lint", "test": "make test"}
+    assert init(project) == {"lint": "make -B lint", "test": "make -B test"}
     assert not (project / "executed").exists()
 
 
@@ -35,7 +35,7 @@ def test_utf_16_is_refused(project):
 
 def test_a_check_that_another_runs_gets_no_task(project):
     project.write("Makefile", ".PHONY: check lint\ncheck: lint\n\ttrue\nlint:\n\ttrue\n")
-    assert init(project) == {"check": "make check"}
+    assert init(project) == {"check": "make -B check"}
 
 
 def test_leaves_out_what_another_ecosystem_covers(project):
@@ -82,3 +82,14 @@ def test_what_a_rule_compiles_is_left_out_and_its_sources_are_not(project):
     init(project)
     assert "undeclared_reads" not in project.run().tasks["test"]
     assert project.run().cached == ["test"]
+
+
+def test_a_spelling_check_counts_new_prose(project):
+    needs("make")
+    project.write("Makefile", ".PHONY: lint\nlint:\n\tsh spell.sh\n")
+    project.write("spell.sh", "! grep -r teh docs")
+    project.write("docs/a.md", "the")
+    init(project)
+    assert project.run().code == 0
+    project.write("docs/b.md", "teh")
+    assert project.run().code == 1

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sykli_core import Guard
     from sykli_core.ecosystems import Ecosystem
 
+SOURCES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".vue", ".json")
 SCRATCH = (".eslintcache", ".stylelintcache", "*.tsbuildinfo", "*.timestamp-*.mjs")
 
 

@@ -8,8 +8,9 @@ from functools import cached_property
 from sykli_core import is_within, join
 from sykli_core.ecosystems import Layout, PackageFiles, acyclic, path_from, reachable
 
+from . import SOURCES
 from .outputs import build_records, has_incremental_settings, outputs_of
-from .workspaces import SCRIPTS, SOURCES, Workspace
+from .workspaces import CHECKS, SCRIPTS, Workspace
 
 _Needs = Mapping[str, set[str]]
 #: Folders that a tool leaves behind, whether or not git ignores them, and a sign of the tool.
@@ -22,7 +23,7 @@ _LEFT_BY = {
 
 
 class Builds:
-    """`needs` are each package's local dependencies; `shipped` leaves out the dev ones."""
+    """`needs` are each package's local dependencies; `runtime_needs` leaves out the dev ones."""
 
     def __init__(
         self,
@@ -30,13 +31,14 @@ class Builds:
         files: PackageFiles,
         workspace: Workspace,
         with_build: Collection[str],
-        shipped: _Needs,
+        runtime_needs: _Needs,
         needs: _Needs,
     ):
         self._layout, self._files, self._needs = layout, files, needs
         self._root, self._packages = workspace.folder, workspace.packages
-        #: The package whose `build` builds each, which may be the root, and what that leaves in it.
+        #: For each package, the package whose `build` script builds it: itself or the root.
         self._builder: dict[str, str] = {}
+        #: For each package, the folders that its build writes.
         self._built: dict[str, list[str]] = {}
         for folder in self._packages:
             builder = folder if folder in with_build else self._root
@@ -46,7 +48,7 @@ class Builds:
                     self._builder[folder] = builder
         builders = set(self._builder.values())
         root_last = {self._root: builders} if self._root in builders else {}
-        self._order = acyclic(self._between(shipped), self._between(needs), root_last)
+        self._order = acyclic(self._between(runtime_needs), self._between(needs), root_last)
 
     def outputs(self, builder: str) -> list[str]:
         return [path for folder in self._built_by(builder) for path in self._built[folder]]
@@ -100,7 +102,7 @@ class Builds:
         return any(
             "build" in self._packages[folder].calls(script)
             for folder in set(self._builder.values())
-            for script in ("lint", "test")
+            for script in CHECKS
         )
 
     def _find_outputs(self, folder: str, builder: str) -> list[str]:

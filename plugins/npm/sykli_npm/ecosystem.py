@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -15,14 +14,17 @@ from sykli_core.ecosystems import (
     PackageFiles,
     Proposal,
     braced,
+    checks_prose,
+    in_folder,
     path_from,
     reachable,
 )
 
-from . import SCRATCH
+from . import SCRATCH, SOURCES
 from .builds import Builds
-from .workspaces import SCRIPTS, SOURCES, Workspace, find_workspaces
+from .workspaces import SCRIPTS, Workspace, find_workspaces
 
+_NEVER_SOURCES = f"{{node_modules,{','.join(SCRATCH)}}}"
 #: The lockfile, and the manager's record of what is really installed.
 _INSTALLED = {
     "npm": ("package-lock.json", "node_modules/.package-lock.json"),
@@ -32,9 +34,13 @@ _INSTALLED = {
 #: The user's own settings that change how a script runs, and none of their credentials.
 _USER_SETTINGS = (
     "grep -Eihs '^ *[a-z_-]*(script|shell|node.?options)' "
-    '"${NPM_CONFIG_USERCONFIG:-$HOME/.npmrc}" %s; echo # the user\'s npmrc'
+    '"${NPM_CONFIG_USERCONFIG:-$HOME/.npmrc}"%s; echo # the user\'s npmrc'
 )
-_USER_FILES = {"npm": "", "pnpm": "~/.config/pnpm/rc", "yarn": "~/.yarnrc ~/.yarnrc.yml"}
+_USER_FILES = {
+    "npm": "",
+    "pnpm": " ~/.config/pnpm/* ~/Library/Preferences/pnpm/*",
+    "yarn": " ~/.yarnrc ~/.yarnrc.yml",
+}
 _INHERIT = ("CI", "TZ", "NODE_ENV", "NODE_OPTIONS", "NODE_PATH", "npm_config_*", "NPM_CONFIG_*")
 #: Variables that a bundler writes into what it builds.
 _BUNDLED = {"vite": "VITE_*", "next": "NEXT_PUBLIC_*", "react-scripts": "REACT_APP_*"}
@@ -43,7 +49,7 @@ _DELEGATES = re.compile(
     r"\b(?:turbo|lerna|nx|wsrun)\b"
     r"|\b(?:p?npm|yarn)\b[^&|;\n]* (?:-r|-F|-ws|--recursive|--filter|(?:--)?workspaces?)\b"
 )
-_CHECKS_PROSE = re.compile(r"prettier|markdown|remark|spell|dprint|textlint|oxfmt|\bmd\b")
+_BIOME_SKIPS_SYKLI = r'\.sykli|"useIgnoreFile"\s*:\s*true|--vcs-use-ignore-file=true'
 _RENDERS_PROSE = re.compile(
     r"markdown|\bmarked\b|remark|mdx|mdsvex|[vw]\w+press|docusaurus|astro|11ty|gatsby|nextra|nuxt/content"
 )
@@ -68,7 +74,8 @@ class Npm(Ecosystem):
         if not tasks and layout.holds("package.json"):
             notes.append(f"package.json has none of the scripts {', '.join(SCRIPTS)}")
         written = braced(path for draft in drafts for path in draft.builds.written(draft.folders))
-        return Proposal(tasks, notes, [f"**/{{node_modules,{','.join(SCRATCH)}}}", *written])
+        outside = [path for draft in drafts for path in draft.outside]
+        return Proposal(tasks, notes, [f"**/{_NEVER_SOURCES}", *written], outside)
 
 
 class _Tasks:
@@ -78,14 +85,14 @@ class _Tasks:
         self._layout, self._files, self._workspace, self._alone = layout, files, workspace, alone
         self._root, self._packages = workspace.folder, workspace.packages
         self.folders = list(self._packages)
-        shipped = {f: workspace.local(f, p.shipped_with) for f, p in self._packages.items()}
-        tooling = {f: workspace.local(f, p.dev_dependencies) for f, p in self._packages.items()}
-        wanted = {each for found in (*shipped.values(), *tooling.values()) for each in found}
-        self._outside = {each for each in wanted if not (layout.below(each) or layout.holds(each))}
-        self._needs = {f: (shipped[f] | tooling[f]) - self._outside for f in self.folders}
+        needs = {folder: workspace.needs(folder) for folder in self.folders}
+        wanted = set[str]().union(*needs.values())
+        self.outside = {each for each in wanted if not (layout.below(each) or layout.holds(each))}
+        self._needs = {folder: found - self.outside for folder, found in needs.items()}
+        runtime = {f: workspace.local(f, p.runtime_dependencies) for f, p in self._packages.items()}
         self._scripts = {f: [s for s in SCRIPTS if self._is_own(f, s)] for f in self.folders}
         with_build = [folder for folder in self.folders if "build" in self._scripts[folder]]
-        self.builds = Builds(layout, files, workspace, with_build, shipped, self._needs)
+        self.builds = Builds(layout, files, workspace, with_build, runtime, self._needs)
         self._name_counts = Counter(package.name for package in self._packages.values())
 
     def __iter__(self) -> Iterator[Task]:
@@ -105,21 +112,26 @@ class _Tasks:
             and not any(map(os.path.exists, records))
         ):
             yield f"run `{manager} install`{place} first"
-        scripts = " ".join(map(self._packages[self._root].text_of, self._scripts[self._root]))
-        if not self._root and re.search(
-            r"\b(?:prettier|dprint|biome (?:check|ci|format))\b", scripts
-        ):
-            yield "run your formatter on sykli.json; its layout does not affect the lock"
-        settings = self._layout.text("biome.json") + self._layout.text("biome.jsonc")
-        if "biome" in scripts and not re.search(r'\.sykli|"useIgnoreFile"\s*:\s*true', settings):
-            yield "Biome checks files that git ignores; exclude .sykli in its settings"
-        if self._outside:
-            yield f"no input covers some local packages ({abridge(sorted(self._outside))})"
+        if not self._root:
+            yield from self._formatter_notes()
         if unknown := [self._name("build", f) for f in self.folders if self.builds.is_opaque(f)]:
             yield (
                 f"cannot tell what {abridge(unknown)} writes, so it runs every time; "
                 "declare its `outputs` and remove `reuse`"
             )
+
+    def _formatter_notes(self) -> Iterator[str]:
+        """A formatter that checks the whole folder also sees the files that sykli writes."""
+        root, text = self._packages[""], self._layout.text
+        scripts = " ".join(map(root.text_of, self._scripts[""]))
+        if re.search(r"\b(?:prettier|dprint|biome (?:check|ci|format))\b", scripts):
+            yield "run your formatter on sykli.json; its layout does not affect the lock"
+        settings = text("biome.json") + text("biome.jsonc") + scripts
+        if "biome" in scripts and not re.search(_BIOME_SKIPS_SYKLI, settings):
+            yield "Biome checks files that git ignores; exclude .sykli in its settings"
+        is_old = re.match(r"\D*[12]\b", str(root.dev_dependencies.get("prettier")))
+        if "prettier" in scripts and is_old and ".sykli" not in text(".prettierignore"):
+            yield "this Prettier checks files that git ignores; add .sykli to .prettierignore"
 
     def _task(self, folder: str, script: str) -> Task:
         manager, package = self._workspace.manager, self._packages[folder]
@@ -128,8 +140,7 @@ class _Tasks:
         outputs = builds.outputs(folder) if script == "build" else []
         preparation = builds.preparation(folder) if outputs else None
         run = f"{manager} run {script}"
-        user_settings = _USER_SETTINGS % _USER_FILES[manager]
-        prefix = f"cd {shlex.quote(f'./{self._root}')}; " if self._root else ""
+        versions = (in_folder(self._root, f"{program} -v") for program in ("node", manager))
         installed = package.dependencies | package.dev_dependencies
         return Task(
             self._name(script, folder),
@@ -138,7 +149,7 @@ class _Tasks:
             after=tuple(self._name("build", each) for each in builds.before(folder, script, used)),
             inputs=self._inputs(folder, script, used),
             outputs=tuple(path_from(folder, each) for each in outputs),
-            tools=(f"{prefix}node -v", f"{prefix}{manager} -v", user_settings.replace(" ;", ";")),
+            tools=(*versions, _USER_SETTINGS % _USER_FILES[manager]),
             inherit=(*_INHERIT, *(names for tool, names in _BUNDLED.items() if tool in installed)),
             pass_env=(*_PASS_ENV, *NETWORK_VARIABLES),
             reuse=script != "build" or not self.builds.is_opaque(folder),
@@ -160,11 +171,11 @@ class _Tasks:
             folder,
             used,
             also=[] if self._root in used else self._shared(folder),
-            generated=[f"{top}/{{node_modules,{','.join(SCRATCH)}}}", *written],
-            with_prose=bool(_CHECKS_PROSE.search(text)),
+            generated=[f"{top}/{_NEVER_SOURCES}", *written],
+            with_prose=checks_prose(text),
             fixtures="test*",
+            prose=["?*/**/*.md"] if _RENDERS_PROSE.search(libraries) else [],
             then=[
-                *(["?*/**/*.md", "!node_modules"] if _RENDERS_PROSE.search(libraries) else []),
                 "?.env*",
                 *(
                     f"?{path_from(folder, join(self._root, each))}"

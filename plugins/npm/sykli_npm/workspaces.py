@@ -12,8 +12,8 @@ from msgspec import Struct
 from sykli_core import Patterns, SykliError, is_within, join, read_bytes
 from sykli_core.ecosystems import Layout, reachable
 
-SCRIPTS = ("lint", "test", "build")
-SOURCES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".vue", ".json")
+CHECKS = ("lint", "typecheck", "type-check", "check-types", "test")
+SCRIPTS = (*CHECKS, "build")
 _LOCKFILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -46,7 +46,7 @@ class Package(Struct, rename="camel"):
     bin: Any = None
 
     @property
-    def shipped_with(self) -> dict[str, Any]:
+    def runtime_dependencies(self) -> dict[str, Any]:
         return self.peer_dependencies | self.optional_dependencies | self.dependencies
 
     @property
@@ -82,12 +82,18 @@ class Package(Struct, rename="camel"):
 
 
 class Workspace(Struct, frozen=True):
-    """A workspace, or a package that stands alone. Packages go by their folders."""
+    """A workspace, or a package that stands alone. Packages are known by their folders."""
 
     folder: str
     manager: str
     #: The root comes first.
     packages: Mapping[str, Package]
+
+    def needs(self, folder: str) -> set[str]:
+        """The folders of all of a package's local dependencies."""
+        package = self.packages[folder]
+        groups = package.runtime_dependencies, package.dev_dependencies
+        return {each for group in groups for each in self.local(folder, group)}
 
     def local(self, folder: str, dependencies: Mapping[str, Any]) -> set[str]:
         """The folders of those of a package's `dependencies` that are not from a registry."""
@@ -107,7 +113,7 @@ class Workspace(Struct, frozen=True):
 
 
 def find_workspaces(layout: Layout) -> list[Workspace]:
-    everywhere = [path.rpartition("/")[0] for path in layout.named("package.json")]
+    everywhere = layout.folders_with("package.json")
     workspaces: list[Workspace] = []
     taken: set[str] = set()
     for folder in layout.projects("package.json", "pnpm-workspace.yaml"):
@@ -151,7 +157,7 @@ def _member_test(layout: Layout, folder: str, root: Package) -> Patterns:
 
         try:
             globs = msgspec.convert(yaml.safe_load(layout.text(path)) or {}, _Globs)
-        except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+        except (yaml.YAMLError, ValueError, msgspec.ValidationError, RecursionError) as error:
             message = f"{path}: {' '.join(str(error).split())}"
             raise SykliError(
                 "invalid-manifest", message, "correct it and save it as UTF-8"

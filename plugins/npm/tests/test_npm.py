@@ -145,3 +145,39 @@ def test_init_says_when_a_linter_will_see_syklis_files(project):
     notes = project.sykli("init", "--force").stdout
     assert "exclude .sykli" not in notes
     assert "run your formatter" in notes
+    package(project, ".", scripts={"lint": "prettier -c ."}, devDependencies={"prettier": "^2.8"})
+    assert "add .sykli to .prettierignore" in project.sykli("init", "--force").stdout
+
+
+def test_a_dependency_that_is_newer_than_the_contract_counts_with_its_build(project):
+    needs("npm")
+    workspace(project, "npm")
+    project.write(".gitignore", "dist\n")
+    init(project)
+    assert project.run("build:base").code == 0
+    test = {"test": "grep good ../base/dist/index.js"}
+    package(project, "packages/leaf", name="leaf", scripts=test, dependencies={"base": "*"})
+    assert project.run("test:leaf").code == 0
+    assert project.run("test:leaf").executed == []
+    project.write("packages/base/dist/index.js", "bad")
+    assert project.run("test:leaf").code == 1
+
+
+def test_a_type_check_waits_for_the_builds_that_it_imports(project):
+    workspace(project, "npm")
+    package(project, "packages/app", scripts={"typecheck": "tsc"}, dependencies={"base": "*"})
+    assert init(project)["typecheck:packages/app"]["after"] == ["build:base"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("pnpm-workspace.yaml", "released: 2020-13-45"),
+        ("packages/leaf/package.json", '{"name": "\\ud800", "scripts": {"test": "t"}}'),
+    ],
+)
+def test_a_value_that_cannot_be_read_or_written_is_an_error(project, path, text):
+    workspace(project, "npm")
+    project.write(path, text)
+    done = project.sykli("init")
+    assert (done.code, done.stderr[:6]) == (1, "error:")

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from .package import Package
+from .package import NOT_LIBRARY, Package
 
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "**/conftest.py")
 _AUTOMATION = (".pre-commit-config.yaml", "Makefile", "tox.ini", "noxfile.py", ".github/workflows")
-_NOT_SOURCES = ("tests", "test", "docs", "examples")
 
 
 class Check(Struct, frozen=True):
@@ -18,12 +17,12 @@ class Check(Struct, frozen=True):
     #: The module to run, and the arguments of each call.
     tool: str
     calls: Sequence[str] = ("",)
-    #: The prose that it reads.
+    #: Patterns for the prose that it reads.
     prose: tuple[str, ...] = ()
 
 
 def checks_of(package: Package, root: Package, others: Sequence[str]) -> Iterator[Check]:
-    """`root` heads the package's workspace. `others` are its folders that other packages own."""
+    """`root` heads the workspace. `others` are the folders of the packages inside `package`."""
     if not package.matching("**/*.{py,pyi}"):
         # A workspace's root may hold nothing but the settings.
         yield from _types(package) if others else ()
@@ -73,10 +72,10 @@ def _types(package: Package) -> Iterator[Check]:
     if any(package.has(f"tool.mypy.{key}") for key in ("files", "packages", "modules")) or (
         package.mentions(r"^\[mypy\][^\[]*^(files|packages|modules) *[=:]", *files)
     ):
-        yield Check("types", "mypy")
+        yield Check("typecheck", "mypy")
         return
     tops = {path.partition("/")[0] for path in package.matching("*/__init__.py", "src/**/*.py")}
-    yield Check("types", "mypy", (shlex.join(sorted(tops.difference(_NOT_SOURCES))) or ".",))
+    yield Check("typecheck", "mypy", (shlex.join(sorted(tops.difference(NOT_LIBRARY))) or ".",))
 
 
 def _uses_pytest(package: Package, tests: Sequence[str]) -> bool:

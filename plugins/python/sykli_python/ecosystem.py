@@ -1,22 +1,28 @@
-"""Proposes the tasks of each Python package."""
+"""The tasks that `init` proposes for Python."""
 
 import posixpath
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
-from sykli_core import Task, abridge
-from sykli_core.ecosystems import Ecosystem, Layout, Proposal
+from sykli_core import Task, abridge, is_within, join
+from sykli_core.ecosystems import (
+    Ecosystem,
+    Layout,
+    PackageFiles,
+    Proposal,
+    acyclic,
+    path_from,
+    reachable,
+)
 
 from . import SCRATCH
 from .checks import Check, checks_of
-from .environments import Environment, environment_of
-from .package import Package
-from .workspace import Workspace, relative, workspaces
+from .environments import environment_of
+from .package import NOT_LIBRARY, Package
+from .workspace import Workspace, find_workspaces, local_needs
 
 _SCRATCH = f"**/{{{','.join(SCRATCH)}}}"
-# Prose deeper down may be a fixture, and a new fixture is a change that no observer sees.
-_NOT_CODE = "*.{md,rst},**/README*,LICENSE*,docs,coverage.xml"
-_NOT_CODE_AT_THE_TOP = _NOT_CODE + ",.github,sykli.{json,lock}"
+#: What a workspace's root holds for its members.
 _SETTINGS = "{*.toml,*.ini,*.cfg,uv.lock,conftest.py,.coveragerc,.gitignore,.python-version}"
 _INHERITED = {
     "pytest": ("PYTHONPATH", "PYTHONWARNINGS", "PYTEST_ADDOPTS"),
@@ -34,36 +40,56 @@ class Python(Ecosystem):
     )
 
     def propose(self, layout: Layout) -> Proposal:
-        found = list(workspaces(layout))
-        drafts = [Draft(each, is_alone=len(found) == 1) for each in found]
-        tasks = [task for draft in drafts for task in draft.tasks()]
+        workspaces = find_workspaces(layout)
+        needs = local_needs(workspaces)
+        files = PackageFiles(layout, needs, ())
+        alone = len(workspaces) == 1
+        drafts = [_Tasks(layout, files, each, needs, alone=alone) for each in workspaces]
+        tasks = [task for draft in drafts for task in draft]
         return Proposal(tasks, [note for draft in drafts for note in draft.notes()], (_SCRATCH,))
 
 
-class Draft:
-    """The tasks of one workspace."""
+class _Tasks:
+    """The checks of each package of one workspace. `needs` covers every workspace."""
 
-    def __init__(self, workspace: Workspace, *, is_alone: bool):
-        self._workspace, self._root, self._is_alone = workspace, workspace.root, is_alone
+    def __init__(
+        self,
+        layout: Layout,
+        files: PackageFiles,
+        workspace: Workspace,
+        needs: Mapping[str, set[str]],
+        *,
+        alone: bool,
+    ):
+        self._files, self._workspace, self._needs, self._alone = files, workspace, needs, alone
+        self._root = workspace.root
+        # Only newer tools make a virtual environment that hides itself from git.
+        self._unignored_venvs = sorted(layout.folders_with("pyvenv.cfg") - {""})
         wanted = {
             package: list(checks_of(package, self._root, workspace.inside(package)))
             for package in workspace.packages
         }
-        self._environment: Environment = environment_of(self._root)
+        self._environment = environment_of(self._root)
         tools = {check.tool for checks in wanted.values() for check in checks} - {"unittest"}
         installed = self._environment.installed
         required = set().union(*(package.requirements for package in workspace.packages))
         absent = tools - (required if installed is None else installed)
-        #: Unlike the others, ruff need not share the project's interpreter.
-        self._ruff_is_apart = "ruff" in absent - required and bool(shutil.which("ruff"))
-        self._absent = absent - {"ruff"} if self._ruff_is_apart else absent
+        #: Whether to run the ruff on PATH, which need not share the project's interpreter.
+        self._uses_global_ruff = "ruff" in absent - required and bool(shutil.which("ruff"))
+        self._absent = absent - {"ruff"} if self._uses_global_ruff else absent
         self._dropped = self._absent - required - {"pytest"}
         self._checks = {
             package: [check for check in checks if check.tool not in self._dropped]
             for package, checks in wanted.items()
         }
+        self._tested = {
+            package.folder: package
+            for package, checks in self._checks.items()
+            if any(check.name == "test" for check in checks)
+        }
+        self._order = acyclic({f: needs[f].intersection(self._tested) for f in self._tested})
 
-    def tasks(self) -> Iterator[Task]:
+    def __iter__(self) -> Iterator[Task]:
         for package, checks in self._checks.items():
             yield from (self._task(package, check) for check in checks)
 
@@ -80,8 +106,8 @@ class Draft:
 
     def _task(self, package: Package, check: Check) -> Task:
         environment, is_ruff = self._environment, check.tool == "ruff"
-        is_apart = is_ruff and self._ruff_is_apart
-        program = "ruff" if is_apart else f"{environment.python} -m {check.tool}"
+        is_global = is_ruff and self._uses_global_ruff
+        program = "ruff" if is_global else f"{environment.python} -m {check.tool}"
         commands = tuple(f"{program} {call}".rstrip() for call in check.calls)
         # Unless the package is installed, nothing else puts its `src` on the path.
         needs_src = (
@@ -91,65 +117,50 @@ class Draft:
             and package.matching("src/**/*.py")
         )
         env = {"PYTHONPATH": "src"} if needs_src else {}
-        inputs = [*self._sources(package, check), *(() if is_apart else self._installed(package))]
+        earlier = self._order[package.folder] if check.name == "test" else ()
         return Task(
             self._name(package, check),
             commands[0] if len(commands) == 1 else commands,
             workdir=package.folder or None,
-            after=tuple(self._after(package, check)),
-            inputs=tuple(inputs),
-            tools=("ruff --version",) if is_apart else environment.tools,
+            after=tuple(self._name(self._tested[folder], check) for folder in earlier),
+            inputs=self._inputs(package, check, () if is_global else environment.inputs),
+            tools=("ruff --version",) if is_global else environment.tools,
             env=env,
             inherit=tuple(name for name in _INHERITED.get(check.tool, ()) if name not in env),
-            pass_env=() if is_apart else environment.pass_env,
+            pass_env=() if is_global else environment.pass_env,
         )
 
     def _name(self, package: Package, check: Check) -> str:
         if package is self._root:
-            return check.name if self._is_alone else f"{check.name}-{package.folder}"
-        return f"{check.name}-{package.name if self._is_alone else package.folder}"
+            return check.name if self._alone else f"{check.name}:{package.folder}"
+        return f"{check.name}:{package.name if self._alone else package.folder}"
 
-    def _after(self, package: Package, check: Check) -> Iterator[str]:
-        for other in self._workspace.needs(package) if check.name == "test" else ():
-            # Packages may need each other for their tests alone.
-            is_mutual = package in self._workspace.all_needs(other)
-            if not is_mutual and any(each.name == "test" for each in self._checks[other]):
-                yield self._name(other, check)
-
-    def _sources(self, package: Package, check: Check) -> Iterator[str]:
-        workspace, here = self._workspace, package.folder
-        needs = [] if check.tool == "ruff" else workspace.all_needs(package)
-        packages = [package, *(each for each in needs if each is not package)]
+    def _inputs(self, package: Package, check: Check, installed: Sequence[str]) -> tuple[str, ...]:
+        here, root = package.folder, self._root.folder
+        used = {here}
         if check.tool == "mypy" and package is self._root:
-            packages = workspace.packages
-        # Outer ones first, since leaving a folder out narrows only the entries before.
-        for each in sorted(packages, key=lambda each: each.folder):
-            start = _start(each.folder, here)
-            yield f"{start}**"
-            yield f"!{start}{{{_NOT_CODE if each.folder else _NOT_CODE_AT_THE_TOP}}}"
-            if each.matching("{docs,.github}/**/*.py"):
-                yield f"?{start}{{docs,.github}}/**/*.py"
-            yield from (f"{p[0]}{start}{p[1:]}" for p in check.prose if each is package)
-            taken = {relative(other.folder, each.folder) for other in packages}
-            yield from (f"!{start}{f}" for f in workspace.inside(each) if f not in taken)
-        top = _start(self._root.folder, here)
-        yield f"!{top if len(packages) > 1 else ''}{_SCRATCH}"
-        # Only newer tools make a virtual environment that hides itself from git.
-        venv = self._environment.venv
-        if venv in workspace.unignored_venvs and self._root in packages:
-            yield f"!{top}{venv}"
-        if workspace.members:
-            if self._root not in packages:
-                yield f"{top}{_SETTINGS}"
-            # uv reads every member's manifest.
-            for glob in self._root.setting("tool.uv.workspace.members", list):
-                yield f"?{top}{posixpath.normpath(glob)}/pyproject.toml"
-
-    def _installed(self, package: Package) -> Iterator[str]:
-        start = _start(self._root.folder, package.folder)
-        return (f"?{start}{entry[1:]}" for entry in self._environment.inputs)
-
-
-def _start(folder: str, here: str) -> str:
-    """What a pattern in `folder` starts with, for a task that runs in `here`."""
-    return "" if folder == here else f"{relative(folder, here)}/"
+            used.update(member.folder for member in self._workspace.members)
+        if check.tool != "ruff":
+            used = reachable(self._needs, used)
+        top = posixpath.commonpath(list(used))
+        venvs = (each for each in self._unignored_venvs if is_within(each, top))
+        shared = [] if root in used else [_SETTINGS]
+        # uv reads every member's manifest.
+        shared += (
+            f"{glob}/pyproject.toml" for glob in self._root.strings("tool.uv.workspace.members")
+        )
+        # Tests may list the prose that a package ships, and no observer sees a new file.
+        shipped = {posixpath.dirname(path) for path in package.matching("*/__init__.py")}
+        data = ",".join(("src", "test*", *sorted(shipped - NOT_LIBRARY)))
+        return self._files.inputs(
+            here,
+            used,
+            also=["!*.rst"],
+            fixtures=f"{{{data}}}" if check.name == "test" else None,
+            prose=check.prose,
+            generated=[
+                path_from(here, each)
+                for each in (join(top, _SCRATCH), *venvs, join(here, "coverage.xml"))
+            ],
+            then=[f"?{path_from(here, join(root, each))}" for each in (*shared, *installed)],
+        )

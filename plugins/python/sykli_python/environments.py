@@ -9,6 +9,8 @@ import subprocess
 
 from msgspec import Struct
 
+from sykli_core.ecosystems import in_folder
+
 from . import VENVS
 from .package import Package, normal_name
 
@@ -29,10 +31,9 @@ class Environment(Struct, frozen=True):
     remedy: str
     #: The names of what is installed, where that is known.
     installed: frozenset[str] | None
+    #: Patterns for the files that record what is installed.
     inputs: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
-    #: The virtual environment's folder, if it is in the project.
-    venv: str | None = None
     #: Whether the project's own package is installed in it.
     is_managed: bool = False
 
@@ -50,7 +51,6 @@ def environment_of(package: Package) -> Environment:
             _installed_in(package, ".venv"),
             _contents(".venv"),
             ("UV_CACHE_DIR", "XDG_*"),
-            ".venv",
             is_managed=True,
         )
     is_poetry = exists("poetry.lock") or package.has("tool.poetry")
@@ -64,14 +64,12 @@ def environment_of(package: Package) -> Environment:
             "poetry install" if is_poetry else f"{python} -m pip install",
             None if shares else _installed_in(package, venv),
             _contents(venv),
-            venv=venv,
             is_managed=is_poetry,
         )
     if is_poetry:
-        entering = f"cd {shlex.quote(package.folder)} && " if package.folder else ""
         return Environment(
             "poetry run python",
-            (f"{entering}poetry run python {_LIST_PACKAGES}",),
+            (in_folder(package.folder, f"poetry run python {_LIST_PACKAGES}"),),
             "poetry install",
             None,
             pass_env=("POETRY_*", "VIRTUAL_ENV", "XDG_*"),
@@ -90,8 +88,8 @@ def environment_of(package: Package) -> Environment:
 def _contents(venv: str) -> tuple[str, ...]:
     """Each package's RECORD holds the digests of its files."""
     return (
-        f"?{venv}/{{pyvenv.cfg,.gitignore}}",
-        f"?{venv}/{{lib/*,Lib}}/site-packages/*.dist-info/RECORD",
+        f"{venv}/{{pyvenv.cfg,.gitignore}}",
+        f"{venv}/{{lib/*,Lib}}/site-packages/*.dist-info/RECORD",
     )
 
 

@@ -1,8 +1,8 @@
-"""Closes two ways to a wrong pass that no contract shows.
+"""Guards tasks that run Python.
 
-Python, pytest and mypy know a cached file by its size and the whole seconds of its mtime, so one
-that may have changed within its second is given another. And git ignores the virtual environment,
-so no observer sees that a task depends on the packages there.
+Python, pytest and mypy know a cached file by its size and the whole seconds of its mtime, so a file
+that may have changed within its second is given a later one. And git ignores the virtual
+environment, so no observer sees that a task depends on the packages there.
 """
 
 import os
@@ -12,77 +12,85 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from sykli_core import Guard
+from sykli_core import SykliError, Task, join
+from sykli_core.ecosystems import Dependencies, DependencyGuard, Layout, MtimeGuard, reachable
 
 from . import VENVS
 
 if TYPE_CHECKING:
-    from sykli_core import Checkout, Task
+    from sykli_core import Checkout
 
-_RUNNERS = r"\b(python[\d.]*|pytest|mypy|pyright|uv|poetry|venv)\b"
-_SUFFIXES = (".py", ".pyi", ".ipynb")
-_SECOND_NS = 1_000_000_000
-#: An editor that saves by renaming leaves a ctime this much after the mtime, at most.
-_SAVE_NS = 100_000_000
+#: Programs that are, or may start, Python.
+_RUNNERS = r"\b(python[\d.]*|pytest|mypy|pyright|uv|poetry|venv|make)\b"
+_SOURCES = (".py", ".pyi", ".ipynb")
 #: File times come from a clock that can lag by this much.
 _LAG_SECONDS = 0.02
 
 
-class PythonGuard(Guard):
-    def __init__(self) -> None:
-        self._last_look_ns: int | None = None
+class _SecondsGuard(MtimeGuard):
+    """Looks at all Python files whichever task executes, since any script may start Python."""
 
-    def before_task(
-        self, checkout: "Checkout", task: "Task", changed: Sequence[str] | None
-    ) -> None:
-        project = checkout.project
-        marker = os.path.join(project.make_state_folder("state"), "python-looked")
-        paths: Iterable[str] = changed or ()
-        if self._last_look_ns is None:  # A task may import what it does not declare.
-            self._last_look_ns = os.stat(marker).st_mtime_ns if os.path.exists(marker) else 0
-            paths = {*checkout.files(), *paths}
+    #: When files were last looked at in an earlier run. None until this run's first task.
+    _last_look: float | None = None
+
+    def before_task(self, checkout: "Checkout", task: Task, changed: Sequence[str] | None) -> None:
+        root = checkout.project.root
+        marker = os.path.join(checkout.project.make_state_folder("state"), "python-looked")
+        paths = set(changed or ())
+        if self._last_look is None:
+            self._last_look = os.path.getmtime(marker) if os.path.exists(marker) else 0
+            paths.update(checkout.files())  # A task may import what it does not declare.
         elif not paths:
             return
-        files = (os.path.join(project.root, path) for path in paths if path.endswith(_SUFFIXES))
-        _renew(files, self._last_look_ns)
+        code = [path for path in paths if path.endswith(_SOURCES)]
+        stale = {path for path in code if _kept_its_second(f"{root}/{path}", self._last_look)}
+        if stale := stale.union(self.backdated(checkout, code)):
+            wait = int(self._last_look) + 1 + _LAG_SECONDS - time.time()
+            time.sleep(wait if 0 < wait < 2 else 0)
+        for path in stale:
+            with suppress(SykliError):  # Only the very same size and second would mislead Python.
+                self.touch(checkout, [path])
         with open(marker, "wb") as file:
             file.write(b"\n")
 
-    def after_task(self, checkout: "Checkout", task: "Task") -> Iterable[str]:
-        from glob import glob
 
-        if not re.search(_RUNNERS, task.command):
-            return ()
-        root, folder = checkout.project.root, checkout.project.folder_of(task)
-        steps = folder.split("/") if folder else []
-        for depth in range(len(steps), -1, -1):
-            for venv in ("/".join([*steps[:depth], name]) for name in VENVS):
-                if os.path.isfile(f"{root}/{venv}/pyvenv.cfg"):
-                    records = "site-packages/*.dist-info/RECORD"
-                    place = "Lib" if os.name == "nt" else "lib/*"
-                    found = glob(f"{place}/{records}", root_dir=f"{root}/{venv}")
-                    return [f"{venv}/{path.replace(os.sep, '/')}" for path in found]
-        return ()
+class PythonGuard(DependencyGuard, _SecondsGuard):
+    manifests = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+    sources = _SOURCES
 
+    def runs_tool(self, task: Task) -> bool:
+        return bool(re.search(_RUNNERS, task.command)) and "-m ruff " not in task.command
 
-def _renew(files: Iterable[str], last_look_ns: int) -> None:
-    suspects = {}
-    for file in files:
-        with suppress(OSError):
-            if _may_be_stale(status := os.stat(file), last_look_ns):
-                suspects[file] = status.st_mtime_ns // _SECOND_NS
-    now = time.time() - _LAG_SECONDS
-    if any(int(now) <= second <= now + 1 for second in suspects.values()):
-        time.sleep(int(now + _LAG_SECONDS) + 1 - now)
-    for file in suspects:
-        with suppress(OSError):
-            os.utime(file)
+    def read_dependencies(self, layout: Layout) -> Dependencies:
+        from .workspace import find_workspaces, local_needs
+
+        needs = local_needs(find_workspaces(layout))
+        return lambda task: reachable(needs, [join("", task.workdir or "")])
+
+    def after_task(self, checkout: "Checkout", task: Task) -> Iterable[str]:
+        records = _install_records(checkout, task) if re.search(_RUNNERS, task.command) else ()
+        return [*records, *super().after_task(checkout, task)]
 
 
-def _may_be_stale(status: os.stat_result, last_look_ns: int) -> bool:
-    # On Windows the ctime is when the file was made.
-    if max(status.st_ctime_ns, status.st_mtime_ns) <= last_look_ns:
-        return False
-    second = status.st_mtime_ns // _SECOND_NS
-    is_backdated = second < (status.st_ctime_ns - _SAVE_NS) // _SECOND_NS
-    return is_backdated or second <= last_look_ns // _SECOND_NS
+def _kept_its_second(file: str, last_look: float) -> bool:
+    """Whether a file changed after the last look, yet may have the second that it had then."""
+    with suppress(OSError):
+        status = os.stat(file)
+        # On Windows the ctime is when the file was made.
+        has_changed = max(status.st_ctime, status.st_mtime) > last_look
+        return has_changed and int(status.st_mtime) <= int(last_look)
+    return False
+
+
+def _install_records(checkout: "Checkout", task: Task) -> list[str]:
+    """The RECORD of each package in the nearest virtual environment."""
+    from glob import glob
+
+    root, steps = checkout.project.root, checkout.project.folder_of(task).split("/")
+    records = f"{'Lib' if os.name == 'nt' else 'lib/*'}/site-packages/*.dist-info/RECORD"
+    for depth in range(len(steps), -1, -1):
+        for venv in (join("/".join(steps[:depth]), name) for name in VENVS):
+            if os.path.isfile(f"{root}/{venv}/pyvenv.cfg"):
+                found = glob(records, root_dir=f"{root}/{venv}")
+                return [f"{venv}/{path.replace(os.sep, '/')}" for path in found]
+    return []

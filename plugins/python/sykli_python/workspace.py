@@ -1,78 +1,76 @@
 """Finds the Python projects below a folder, and the packages of each."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from sykli_core import Patterns
-from sykli_core.ecosystems import Layout
+from msgspec.structs import replace
+
+from sykli_core import Patterns, is_within, join
+from sykli_core.ecosystems import Layout, path_from
 
 from . import MARKERS
 from .package import Package
 
-_NOT_PROJECTS = Patterns(
-    ["**/{doc,docs,example,examples,fixtures,testdata,vendor,third_party,node_modules}"]
-)
+_NOT_PROJECTS = frozenset(("doc", "docs", "example", "examples"))
 _AMONG_TESTS = Patterns(["**/{test,tests}"])
-_VENV_MARKER = "pyvenv.cfg"
 
 
 class Workspace:
     """A project with one environment. Unless it is a uv workspace, `root` is its only package."""
 
-    def __init__(self, top: str, folder: str, files: list[str], venvs: Iterable[str]):
-        self.unignored_venvs = {relative(venv, folder) for venv in venvs}
-        self.root = Package(top, folder, files)
-        globs = self.root.setting("tool.uv.workspace.members", list)
-        barred = self.root.setting("tool.uv.workspace.exclude", list)
+    def __init__(self, layout: Layout, folder: str):
+        self.root = Package(layout, folder)
         manifests = self.root.matching(
-            *(f"{glob}/pyproject.toml" for glob in globs), *(f"!{glob}" for glob in barred)
+            *(f"{glob}/pyproject.toml" for glob in self.root.strings("tool.uv.workspace.members")),
+            *(f"!{glob}" for glob in self.root.strings("tool.uv.workspace.exclude")),
         )
-        folders = [posixpath.join(folder, posixpath.dirname(m)) for m in manifests if "/" in m]
-        self.members = [Package(top, each, files) for each in folders]
+        folders = [join(folder, posixpath.dirname(path)) for path in manifests if "/" in path]
+        self.members = [Package(layout, each) for each in folders]
         self.packages = [self.root, *self.members]
         for package in self.packages:
             if inner := tuple(f"{each}/" for each in self.inside(package)):
                 package.files = [path for path in package.files if not path.startswith(inner)]
-        # A root that is no package has no name, and nothing can need it.
-        self._by_name = {each.name: each for each in self.packages if each.has("project.name")}
 
     def inside(self, package: Package) -> list[str]:
         """The folders of the other packages below this one, relative to it."""
-        paths = (relative(member.folder, package.folder) for member in self.members)
-        return [path for path in paths if path != "." and path.partition("/")[0] != ".."]
-
-    def needs(self, package: Package) -> list[Package]:
-        """The other packages of the workspace that it requires itself."""
-        required = map(self._by_name.get, sorted(package.requirements))
-        return [each for each in required if each and each is not package]
-
-    def all_needs(self, package: Package) -> list[Package]:
-        found = self.needs(package)
-        for each in found:
-            found += [other for other in self.needs(each) if other not in found]
-        return found
+        others = (member.folder for member in self.members if member is not package)
+        return [path_from(package.folder, f) for f in others if is_within(f, package.folder)]
 
 
-def relative(path: str, folder: str) -> str:
-    return posixpath.relpath(f"/{path}", f"/{folder}")
-
-
-def workspaces(layout: Layout) -> Iterator[Workspace]:
+def find_workspaces(layout: Layout) -> list[Workspace]:
     """The outermost folders that look like a project."""
-    venvs = tuple(p.removesuffix(_VENV_MARKER) for p in layout.named(_VENV_MARKER) if "/" in p)
-    files = [path for path in layout.files if not path.startswith(venvs)]
-    markers = (path for path in layout.named(*MARKERS) if not path.startswith(venvs))
-    markers = (p for p in markers if p.endswith("conftest.py") or not _AMONG_TESTS.matches(p))
-    found: list[str] = []
-    for folder in sorted(set(map(_project_of, markers))):
-        is_inner = any(not outer or folder.startswith(f"{outer}/") for outer in found)
-        if not is_inner and not _NOT_PROJECTS.matches(f"{folder}/pyproject.toml"):
-            found.append(folder)
-            yield Workspace(layout.folder, folder, files, venvs)
+    venvs = tuple(f"{folder}/" for folder in layout.folders_with("pyvenv.cfg"))
+    layout = replace(layout, files=tuple(p for p in layout.files if not p.startswith(venvs)))
+    found: list[Workspace] = []
+    for folder in sorted(set(_project_folders(layout))):
+        is_inner = any(is_within(folder, each.root.folder) for each in found)
+        if not is_inner and _NOT_PROJECTS.isdisjoint(folder.split("/")):
+            found.append(Workspace(layout, folder))
+    return found
 
 
-def _project_of(marker: str) -> str:
-    """A conftest.py among the tests stands for the folder above them."""
-    folders = marker.split("/")[:-1]
-    end = next((i for i, name in enumerate(folders) if name in ("test", "tests")), len(folders))
-    return "/".join(folders[:end])
+def local_needs(workspaces: Sequence[Workspace]) -> dict[str, set[str]]:
+    """For each package's folder, the folders of the other packages that it requires or imports.
+
+    They need not share a workspace: a path dependency or an editable install can reach any.
+    """
+    packages = [package for each in workspaces for package in each.packages]
+    return {
+        package.folder: {
+            other.folder
+            for other in packages
+            if other is not package
+            and (other.declared_name in package.requirements or other.modules & package.imports)
+        }
+        for package in packages
+    }
+
+
+def _project_folders(layout: Layout) -> Iterator[str]:
+    for folder in layout.projects(*MARKERS):
+        if not _AMONG_TESTS.matches(join(folder, "conftest.py")):
+            yield folder
+        elif layout.holds(join(folder, "conftest.py")):
+            # A conftest.py among the tests stands for the folder above them.
+            yield "/".join(takewhile(lambda name: name not in ("test", "tests"), folder.split("/")))

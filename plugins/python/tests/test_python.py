@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -41,8 +42,11 @@ def test_the_demo_runs_on_the_hello_example(project, monkeypatch):
 
 def test_hello_reruns_for_code_and_not_for_prose(project):
     shutil.copytree(ROOT / "examples/hello", project.root, dirs_exist_ok=True)
-    init(project)
-    assert "Ran 2 tests" in project.run().tasks["test"]["stderr"]
+    script = re.findall(r"(?s)```sh\n(.*?)```", project.read("README.md"))[0]
+    done = subprocess.run(["sh", "-ec", script], cwd=project.root, capture_output=True, text=True)
+    page = (ROOT / "docs/ecosystems.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?s)\$ sykli init\n(.*?)```", page)[0] in done.stdout
+    assert "Ran 2 tests" in project.sykli("log", "test").stdout
     project.write("README.md", "Edited.")
     assert project.run().cached == ["test"]
     project.write("greeting.py", "def greet(name): return name\n")
@@ -152,12 +156,43 @@ def test_a_uv_workspace_reruns_a_package_and_its_dependants(project):
         project.write(f"libs/{name}/test_{name}.py", CASE.format(module=name))
     project.write("ruff.toml", "lint.select = ['F']\n")
     subprocess.run(["uv", "venv", "-q", "--python", sys.executable], cwd=project.root, check=True)
-    assert init(project)["test-top"]["after"] == ["test-base"]
+    assert init(project)["test:top"]["after"] == ["test:base"]
     first = project.run()
     assert first.code == 0, first.stderr
-    assert not any("undeclared_reads" in task for task in first.tasks.values())
+    assert [task for task in first.tasks.values() if "undeclared_reads" in task] == []
     assert project.run().executed == []
     project.write("libs/top/top.py", "VALUE = 1  # Edited.\n")
-    assert project.run().executed == ["lint-top", "test-top"]
+    assert project.run().executed == ["lint:top", "test:top"]
     project.write("libs/base/base.py", "VALUE = 1  # Edited.\n")
-    assert project.run().executed == ["lint-base", "test-base", "test-top"]
+    assert project.run().executed == ["lint:base", "test:base", "test:top"]
+
+
+@pytest.mark.parametrize("imported", ["before init", "after init"])
+def test_a_project_beside_this_one_counts_once_it_is_imported(project, imported):
+    project.write(".gitignore", "__pycache__\n")
+    for name in ("app", "lib"):
+        project.write(f"{name}/pyproject.toml")
+        project.write(f"{name}/{name}.py", "VALUE = 1\n")
+        project.write(f"{name}/test_{name}.py", CASE.format(module=name))
+    if imported == "after init":
+        init(project)
+    project.write("app/app.py", "from lib import VALUE\n")
+    if imported == "before init":
+        assert "../lib" in init(project)["test:app"]["inputs"]
+    env = {"PYTHONPATH": str(project / "lib")}
+    assert project.run("test:lib", env=env).code == 0  # From now on, lib.py is only stat-ed.
+    assert project.run("test:app", env=env).code == 0
+    project.write("lib/lib.py", "VALUE = 22\n")
+    assert project.run("test:app", env=env).code == 1
+
+
+def test_code_that_is_put_in_docs_later_is_linted(project):
+    project.write("ruff.toml", "lint.select = ['F']\n")
+    project.write("a.py")
+    project.write("docs/index.rst")
+    init(project)
+    assert project.run().code == 0
+    project.write("docs/index.rst", "Edited.")
+    assert project.run().executed == []
+    project.write("docs/conf.py", "import os\n")
+    assert project.run().code == 1
