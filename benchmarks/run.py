@@ -23,7 +23,7 @@ PARTS = {
     "shapes": ["shapes.py"],
     "watch": ["watch.py", LARGE, "packages/p0499/src/d0/f0.js"],
     "shared-cache": ["shared_cache.py", LARGE],
-    **{name: [f"{name}.py"] for name in ("cluster", "governor", "production", "evidence")},
+    **{name: [f"{name}.py"] for name in ("cluster", "governor", "mcp", "production", "evidence")},
 }
 
 
