@@ -1,4 +1,4 @@
-"""Words sykli's documents briefly: the verdict first, then what needs attention."""
+"""Turns sykli's documents into short answers: the verdict first, then what needs attention."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,8 +7,10 @@ from msgspec import Struct
 
 from sykli_core import (
     Plan,
+    PolicyRefusal,
     Reason,
     Receipt,
+    SykliError,
     Verification,
     abridge,
     counted,
@@ -16,6 +18,7 @@ from sykli_core import (
     plain_text,
     printable,
 )
+from sykli_core.cli import ErrorDocument
 
 _ROWS, _WIDTH = 20, 300
 #: Characters of output: for each failure in a run's answer, and for one answer of `logs`.
@@ -29,29 +32,28 @@ _MEANINGS = {
 }
 
 
-class Refusal(Struct):
-    rule: str
-    message: str
-    hint: str = ""
-
-
 class Loop(Struct):
     """The part of `sykli-loop.v1` that an answer needs."""
 
     state: str
-    health: str = "unknown"
-    reason: str = ""
-    remark: str = ""
-    refusals: list[Refusal] = []
+    health: str
+    reason: str
+    remark: str
+    refusals: list[PolicyRefusal]
 
 
 def clipped(line: str) -> str:
     return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 3]}..."
 
 
-def bounded(lines: Sequence[str]) -> str:
+def _bounded(lines: Sequence[str]) -> str:
     rest = [f"({len(lines) - _ROWS} more lines)"] if len(lines) > _ROWS else []
     return "\n".join([*(clipped(printable(line)) for line in lines[:_ROWS]), *rest])
+
+
+def of_error(error: SykliError | ErrorDocument) -> str:
+    lines = _bounded([f"{error.code}: {error.message}", *(f"  {each}" for each in error.details)])
+    return f"{lines}\nhint: {clipped(printable(error.hint))}" if error.hint else lines
 
 
 def of_plan(plan: Plan) -> str:
@@ -71,7 +73,7 @@ def of_plan(plan: Plan) -> str:
         f"{len(rows['waits'])} wait for others, {len(cached)} cached, {len(rows['error'])} in error"
     )
     lines = [f"{word} {row}" for word in rows for row in rows[word]]
-    return bounded([head, *lines, *([f"cached {abridge(cached, 10)}"] if cached else [])])
+    return _bounded([head, *lines, *([f"cached {abridge(cached, 10)}"] if cached else [])])
 
 
 def of_run(receipt: Receipt, logs: Mapping[str, bytes]) -> str:
@@ -82,7 +84,7 @@ def of_run(receipt: Receipt, logs: Mapping[str, bytes]) -> str:
     head = (
         f"{verdict}: {counts or 'no task was selected'} in {format_duration(receipt.duration_ms)}"
     )
-    parts = [bounded([head, *_run_lines(receipt)])]
+    parts = [_bounded([head, *_run_lines(receipt)])]
     for name, log in logs.items():
         if lines := plain_text(log).splitlines():
             page = _page(list(enumerate(lines, 1)), _FAILURE_LIMIT, from_end=True)
@@ -95,7 +97,7 @@ def of_verification(verification: Verification) -> str:
     if not check.ok:
         differences = abridge(check.differences, 10) or f"{check.expected} became {check.actual}"
         lines += [f"{check.name}: {differences}", f"hint: {check.hint}"]
-    return bounded(lines)
+    return _bounded(lines)
 
 
 def of_log(log: bytes, containing: str, first_line: int | None) -> str:
@@ -109,7 +111,7 @@ def of_loop(loop: Loop, *, allowed: bool) -> str:
     lines = [f"{head}; health: {loop.health}"]
     for each in loop.refusals:
         lines += [f"{each.rule}: {each.message}", each.hint and f"hint: {each.hint}"]
-    return bounded([line for line in (*lines, loop.reason, loop.remark) if line])
+    return _bounded([line for line in (*lines, loop.reason, loop.remark) if line])
 
 
 def _run_lines(receipt: Receipt) -> Iterator[str]:

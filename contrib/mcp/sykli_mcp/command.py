@@ -8,12 +8,17 @@ from sykli_core.cli import contract_option
 
 
 @click.command()
-@click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False))
+@click.argument(
+    "folder", metavar="[DIR]", default=".", type=click.Path(exists=True, file_okay=False)
+)
 @contract_option
 def mcp(folder: str, contract: str | None) -> None:
-    """Serve the project in FOLDER (default: this one) over MCP, on standard input and output.
+    """Serve the project in DIR over MCP, on standard input and output.
 
-    Its tools are plan, run, verify, logs and ask. An agent's client starts this command.
+    An agent's client starts this command. The tools are plan, run, verify, logs and ask. DIR
+    defaults to the current folder.
+
+    Exits 0 when the client disconnects, and 2 on an error.
     """
     from .server import make_server
 

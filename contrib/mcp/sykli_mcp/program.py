@@ -1,4 +1,4 @@
-"""Calls sykli as a program of its own, so that no task can reach the server's streams."""
+"""Calls sykli as a program of its own, so that a call can be cancelled and its tasks ended."""
 
 import subprocess
 import sys
@@ -12,12 +12,13 @@ from anyio.abc import Process
 from mcp.server.mcpserver.exceptions import ToolError
 
 from sykli_core import plain_text
+from sykli_core.cli import ErrorDocument
 
-from .answers import bounded, clipped
+from .answers import of_error
 
 T = TypeVar("T")
-#: Told each whole line of standard error as it comes.
-Listener = Callable[[str], Awaitable[None]]
+#: Given the whole lines of standard error, a batch at a time, as they come.
+Listener = Callable[[list[str]], Awaitable[None]]
 #: How long a cancelled run has to end its tasks and write its receipt.
 _GRACE_SECONDS = 15
 _KEPT_BYTES = 8000
@@ -30,25 +31,17 @@ class Ended(NamedTuple):
     stderr: bytes
 
     def document(self, model: type[T]) -> T:
-        """What it printed under `--json`. An error becomes the tool's error."""
+        """What sykli printed under `--json`. An error becomes the tool's error."""
         with suppress(msgspec.DecodeError):
-            if (error := msgspec.json.decode(self.stdout, type=_Error)).schema != "sykli-error.v1":
+            if msgspec.json.decode(self.stdout, type=_Document).schema != "sykli-error.v1":
                 return msgspec.json.decode(self.stdout, type=model)
-            lines = [f"{error.code}: {error.message}", *(f"  {each}" for each in error.details)]
-            hint = f"\nhint: {clipped(error.hint)}" if error.hint else ""
-            raise ToolError(bounded(lines) + hint)
-        raise self.failure()
-
-    def failure(self) -> ToolError:
-        return ToolError(plain_text(self.stderr).strip() or f"sykli exited with code {self.code}")
+            error = msgspec.json.decode(self.stdout, type=ErrorDocument)
+            raise ToolError(of_error(error))
+        raise ToolError(plain_text(self.stderr).strip() or f"sykli exited with code {self.code}")
 
 
-class _Error(msgspec.Struct):
+class _Document(msgspec.Struct):
     schema: str
-    code: object = None
-    message: str = ""
-    hint: str = ""
-    details: list[str] = []
 
 
 async def call(folder: str, *arguments: str, listener: Listener | None = None) -> Ended:
@@ -65,9 +58,8 @@ async def call(folder: str, *arguments: str, listener: Listener | None = None) -
         async for chunk in process.stderr:
             stderr[:] = (stderr + chunk)[-_KEPT_BYTES:]
             *lines, unfinished = (unfinished[:_KEPT_BYTES] + chunk).split(b"\n")
-            for line in lines:
-                if listener:
-                    await listener(line.decode(errors="replace"))
+            if listener:
+                await listener([line.decode(errors="replace") for line in lines])
 
     try:
         async with anyio.create_task_group() as group:

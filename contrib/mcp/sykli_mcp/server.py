@@ -3,9 +3,11 @@
 import inspect
 import os
 import re
+from collections.abc import Callable
 from itertools import count
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
+from anyio import to_thread
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
@@ -13,17 +15,22 @@ from pydantic import Field
 
 from sykli_core import (
     Plan,
+    Project,
     Receipt,
     Site,
     SykliError,
     Verification,
     __version__,
+    load,
+    task_log,
+    task_logs,
 )
 from sykli_core.cli import split_contract
 
 from . import answers
 from .program import Ended, call
 
+T = TypeVar("T")
 _INSTRUCTIONS = """\
 sykli runs this repository's checks, and reuses the results that still hold. After editing, call \
 run: it is cheap when little changed. Before saying that work is done, call verify. Lines that \
@@ -60,9 +67,10 @@ class Tools:
         """Run tasks, reusing results that still hold. Gives the verdict and failures' output."""
         events = count(1)
 
-        async def relay(line: str) -> None:
-            if _EVENT.match(line):
-                await context.report_progress(next(events), message=answers.clipped(line))
+        async def relay(lines: list[str]) -> None:
+            # A notification for each of a thousand hits would take longer than the run.
+            if latest := next(filter(_EVENT.match, reversed(lines)), None):
+                await context.report_progress(next(events), message=answers.clipped(latest))
 
         flags = ["--json", *[f"--base={base}"] * bool(base), *["--force"] * force]
         ended = await call(self._folder, "run", *flags, *self._words(tasks), listener=relay)
@@ -70,7 +78,8 @@ class Tools:
         ended_badly = (each for each in receipt.tasks if each.outcome in ("failed", "errored"))
         # The log of a task that never started would be that of an earlier run.
         failures = [each.name for each in ended_badly if each.started_at_ms][:_QUOTED_FAILURES]
-        return answers.of_run(receipt, {name: (await self._log(name)).stdout for name in failures})
+        logs = await self._read(lambda p: dict(task_logs(p, failures))) if failures else {}
+        return answers.of_run(receipt, logs)
 
     async def verify(
         self,
@@ -89,9 +98,8 @@ class Tools:
         first_line: Annotated[int | None, Field(ge=1, description="Default: the end.")] = None,
     ) -> str:
         """Read a page of the output of a task's last execution, with line numbers."""
-        if (ended := await self._log(task)).code:
-            raise ended.failure()
-        return answers.of_log(ended.stdout, containing, first_line)
+        log = await self._read(lambda project: task_log(project, task))
+        return answers.of_log(log, containing, first_line)
 
     async def ask(
         self,
@@ -111,7 +119,8 @@ class Tools:
         """
         given = {"strategy": strategy, "question": question, "children": children}
         flags = [f"--{name}={value}" for name, value in given.items() if value]
-        flags += (f"--until={name}" for name in until)
+        if until:
+            flags += [*self._contract_option(), *(f"--until={name}" for name in until)]
         ended = await self._call(
             "govern", "ask", "--json", *flags, "--", move, *[loop] * bool(loop)
         )
@@ -120,8 +129,14 @@ class Tools:
     async def _call(self, *arguments: str) -> Ended:
         return await call(self._folder, *arguments)
 
-    async def _log(self, task: str) -> Ended:
-        return await self._call("log", *self._contract_option(), "--", task)
+    async def _read(self, question: Callable[[Project], T]) -> T:
+        """Ask the project something that runs no task, and so needs no process of its own."""
+        try:
+            return await to_thread.run_sync(
+                lambda: question(load(self._contract, folder=self._folder))
+            )
+        except SykliError as error:
+            raise ToolError(answers.of_error(error)) from None
 
     def _contract_option(self) -> list[str]:
         return [f"--contract={self._contract}"] if self._contract else []
@@ -141,7 +156,7 @@ class Tools:
             # A run's id starts with its time.
             latest = max(name for name in os.listdir(folder) if name.endswith(".json"))
         except SykliError as error:
-            raise ToolError(f"{error.code}: {error}") from None
+            raise ToolError(answers.of_error(error)) from None
         except (OSError, ValueError):
             raise ToolError("there is no receipt here yet; call run first") from None
         return os.path.join(folder, latest)

@@ -1,6 +1,9 @@
 import json
 import os
+import re
+import subprocess
 import sys
+from pathlib import Path
 
 import anyio
 import psutil
@@ -9,13 +12,21 @@ from mcp import Client, StdioServerParameters
 
 from sykli_core.testing import wait_until
 
+GUIDE = (Path(__file__).parents[3] / "docs/agents.md").read_text(encoding="utf-8")
+PATH = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+
+
+def first_block(language):
+    return re.search(rf"(?s)```{language}\n(.*?)```", GUIDE)[1]
+
 
 def converse(project, conversation, *arguments):
-    """Have `conversation` talk to a real server through the SDK's client."""
+    """Have `conversation` talk through the SDK's client to the server that the guide sets up."""
+    settings = json.loads(first_block("json"))["mcpServers"]["sykli"]
     server = StdioServerParameters(
-        command=sys.executable,
-        args=["-P", "-m", "sykli_core", "mcp", str(project.root), *arguments],
-        env=dict(os.environ),
+        command=settings["command"],
+        args=[*settings["args"], str(project.root), *arguments],
+        env=os.environ | {"PATH": PATH},
         cwd=project.root.parent,
     )
 
@@ -66,7 +77,7 @@ def test_an_agent_plans_runs_fixes_and_verifies(project):
 
         answer = await client.call_tool("run", {}, progress_callback=note)
         assert answer.content[0].text.startswith("passed: 1 cached, 2 passed")
-        assert "running: test" in progress
+        assert progress[-1] == "passed: ship"
         assert (await tool("verify")).startswith("verified: ")
         assert await tool("logs", task="lint") == '1| {"jsonrpc": "noise"}'
 
@@ -119,6 +130,8 @@ def test_cancelling_a_run_ends_its_tasks(project):
 def test_the_governor_refuses_an_early_stop_and_allows_a_proven_one(project):
     project.write("x", "bad")
     project.task("test", "grep good x", inputs=["x"])
+    project.write("strict.json", project.read("sykli.json"))
+    project.task("test", "test -e x")
     project.commit()
 
     async def conversation(_client, tool):
@@ -131,4 +144,11 @@ def test_the_governor_refuses_an_early_stop_and_allows_a_proven_one(project):
         done = await tool("ask", move="stop", loop="until-test")
         assert done.startswith("allowed: the loop is completed")
 
-    converse(project, conversation)
+    converse(project, conversation, "--contract", "strict.json")
+
+
+def test_the_guides_commands_work(project):
+    project.task("test", "true")
+    script, env = ["sh", "-ec", first_block("sh")], os.environ | {"PATH": PATH}
+    done = subprocess.run(script, cwd=project.root, env=env, capture_output=True, check=True)
+    assert json.loads(done.stdout.splitlines()[-1])["verified"]
