@@ -27,7 +27,8 @@ def task_log(project: Project, name: str) -> bytes:
 
 def task_logs(project: Project, names: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     """Each name with its `task_log`, leaving out the tasks whose output is not kept."""
-    with Checkout(project) as checkout:
+    # Logs do not depend on the files, so none need be looked at.
+    with Checkout(project, touched=()) as checkout:
         for name in names:
             if (log := _kept_log(checkout, project.graph.tasks[name])) is not None:
                 yield name, log
