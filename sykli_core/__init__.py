@@ -16,50 +16,28 @@ from .version import __version__ as __version__
 # The same imports twice: spelt out for type checkers, and made on first use for a quick start.
 # A test keeps the two in step.
 if TYPE_CHECKING:
+    from .checkout.checkout import Checkout as Checkout
+    from .checkout.environment import (
+        base_environment as base_environment,
+        secret_values as secret_values,
+    )
     from .contract.graph import Graph as Graph
     from .contract.model import Contract as Contract, Task as Task
     from .contract.validation import parse_contract as parse_contract
     from .contract.writing import format_contract as format_contract
+    from .deciding.edits import Edits as Edits
     from .documents import (
         canonical_json as canonical_json,
-        defused as defused,
-        excerpt as excerpt,
-        format_duration as format_duration,
-        parse_duration as parse_duration,
-        plain_text as plain_text,
         pretty_json as pretty_json,
-        printable as printable,
         read_bytes as read_bytes,
         read_document as read_document,
         write_atomically as write_atomically,
     )
-    from .engine.capture import Log as Log, Stream as Stream
-    from .engine.checkout import Checkout as Checkout
-    from .engine.edits import Edits as Edits
-    from .engine.entries import is_sound_entry as is_sound_entry
-    from .engine.environment import (
-        base_environment as base_environment,
-        secret_values as secret_values,
-    )
-    from .engine.logs import task_log as task_log, task_logs as task_logs
-    from .engine.planning import Plan as Plan, plan as plan
-    from .engine.running import run as run
-    from .engine.verifying import (
-        Check as Check,
-        Verdict as Verdict,
-        Verification as Verification,
-        read_receipt as read_receipt,
-        verify as verify,
-    )
-    from .errors import (
-        SykliError as SykliError,
-        abridge as abridge,
-        counted as counted,
-        suggest as suggest,
-    )
+    from .durations import format_duration as format_duration, parse_duration as parse_duration
+    from .errors import SykliError as SykliError
     from .files.paths import enclosing as enclosing, is_within as is_within, join as join
     from .files.patterns import Patterns as Patterns
-    from .hashing import Digests as Digests
+    from .hashing import Digests as Digests, Hash as Hash
     from .hooks import (
         CacheBackend as CacheBackend,
         Command as Command,
@@ -82,14 +60,13 @@ if TYPE_CHECKING:
         Exit as Exit,
         Files as Files,
         Guard as Guard,
-        Hash as Hash,
         Job as Job,
         Observer as Observer,
-        Refusal as Refusal,
         Reporter as Reporter,
         Signer as Signer,
     )
     from .locks import FileLock as FileLock
+    from .planning.plan import Plan as Plan, plan as plan
     from .plugins import Plugins as Plugins
     from .policies import Policy as Policy, PolicyRefusal as PolicyRefusal, Situation as Situation
     from .project import Project as Project, Site as Site, load as load
@@ -99,43 +76,61 @@ if TYPE_CHECKING:
         RunResult as RunResult,
         TaskRecord as TaskRecord,
     )
+    from .running.capture import Log as Log, Stream as Stream
+    from .running.logs import task_log as task_log, task_logs as task_logs
+    from .running.run import run as run
     from .settings import Section as Section, Settings as Settings
+    from .store.entries import is_sound_entry as is_sound_entry
+    from .text import (
+        defused as defused,
+        excerpt as excerpt,
+        plain_text as plain_text,
+        printable as printable,
+    )
+    from .verifying import (
+        Check as Check,
+        Verdict as Verdict,
+        Verification as Verification,
+        read_receipt as read_receipt,
+        verify as verify,
+    )
+    from .wording import abridge as abridge, counted as counted, suggest as suggest
 
 _EXPORTS = {
+    ".checkout.checkout": "Checkout",
+    ".checkout.environment": "base_environment secret_values",
     ".contract.graph": "Graph",
     ".contract.model": "Contract Task",
     ".contract.validation": "parse_contract",
     ".contract.writing": "format_contract",
-    ".documents": (
-        "canonical_json defused parse_duration plain_text pretty_json printable read_bytes "
-        "excerpt format_duration read_document write_atomically"
-    ),
-    ".engine.capture": "Log Stream",
-    ".engine.checkout": "Checkout",
-    ".engine.edits": "Edits",
-    ".engine.entries": "is_sound_entry",
-    ".engine.environment": "base_environment secret_values",
-    ".engine.logs": "task_log task_logs",
-    ".engine.planning": "Plan plan",
-    ".engine.running": "run",
-    ".engine.verifying": "Check Verdict Verification read_receipt verify",
-    ".errors": "SykliError abridge counted suggest",
+    ".deciding.edits": "Edits",
+    ".documents": "canonical_json pretty_json read_bytes read_document write_atomically",
+    ".durations": "format_duration parse_duration",
+    ".errors": "SykliError",
     ".files.paths": "enclosing is_within join",
     ".files.patterns": "Patterns",
-    ".hashing": "Digests",
+    ".hashing": "Digests Hash",
     ".hooks": (
-        "CacheBackend Command ContractReader Detector ExecutorProvider "
-        "GovernorPolicy Hasher ReadObserver ReporterProvider RunGuard SignerProvider hookimpl"
+        "CacheBackend Command ContractReader Detector ExecutorProvider GovernorPolicy Hasher "
+        "ReadObserver ReporterProvider RunGuard SignerProvider hookimpl"
     ),
     ".interfaces": (
-        "Activity Auditor Cache Executor Exit Files Guard Hash Job Observer Refusal Reporter Signer"
+        "Activity Auditor Cache Executor Exit Files Guard Job Observer Reporter Signer"
     ),
     ".locks": "FileLock",
+    ".planning.plan": "Plan plan",
     ".plugins": "Plugins",
     ".policies": "Policy PolicyRefusal Situation",
     ".project": "Project Site load",
     ".receipt": "Reason Receipt RunResult TaskRecord",
+    ".running.capture": "Log Stream",
+    ".running.logs": "task_log task_logs",
+    ".running.run": "run",
     ".settings": "Section Settings",
+    ".store.entries": "is_sound_entry",
+    ".text": "defused excerpt plain_text printable",
+    ".verifying": "Check Verdict Verification read_receipt verify",
+    ".wording": "abridge counted suggest",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

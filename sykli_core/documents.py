@@ -1,7 +1,6 @@
 """Reading and writing the JSON documents and other files that sykli keeps."""
 
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -97,58 +96,3 @@ def write_atomically(path: str, content: bytes | Iterable[bytes], *, durable: bo
             os.unlink(staging)
         raise
     return size
-
-
-def printable(text: str) -> str:
-    """One line of valid Unicode: control characters and undecodable bytes become escapes."""
-    if text.isprintable():
-        return text
-    return re.sub(
-        "[\x00-\x1f\x7f-\x9f\u2028-\u202e\ud800-\udfff]",
-        lambda found: ascii(found[0])[1:-1].replace("\\udc", "\\x"),
-        text,
-    )
-
-
-def parse_duration(value: str | float) -> float:
-    """Seconds in a number, or in text such as `90s`, `1h30m` or `250ms`."""
-    units = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
-    text = str(value).replace(" ", "")
-    number = r"\d+(?:\.\d+)?"
-    seconds = 0.0
-    if re.fullmatch(f"{number}|(?:{number}(?:ms|[smhd]))+", text):
-        parts = re.findall(f"({number})(ms|[smhd]?)", text)
-        seconds = sum(float(amount) * units[unit] for amount, unit in parts)
-    if not 0 < seconds < 1e10:
-        hint = "write a positive time such as 90s, 5m or 1h30m"
-        raise SykliError("invalid-duration", f"'{value}' is not a duration", hint)
-    return seconds
-
-
-def format_duration(milliseconds: int) -> str:
-    if milliseconds < 1000:
-        return f"{milliseconds} ms"
-    minutes, seconds = divmod(round(milliseconds / 1000, 1), 60)
-    return f"{minutes:.0f} min {int(seconds)} s" if minutes else f"{seconds:.1f} s"
-
-
-def plain_text(log: bytes) -> str:
-    """A command's output as text that cannot drive a terminal: no escapes or control characters."""
-    escapes = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]"
-    text = log.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    return re.sub(rf"{escapes}|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
-
-
-def excerpt(log: bytes, limit: int) -> str:
-    """`plain_text` of about `limit` bytes of a log. Most are from its end, where causes are."""
-    if len(log) <= limit:
-        return plain_text(log)
-    head, tail = log[: limit // 4], log[len(log) - limit + limit // 4 :]
-    return f"{plain_text(head)}\n[sykli: {len(log) - limit} bytes cut here]\n{plain_text(tail)}"
-
-
-def defused(text: str) -> str:
-    """On GitHub Actions, `text` with nothing left that the runner would take for a command."""
-    if not os.environ.get("GITHUB_ACTIONS"):
-        return text
-    return re.sub(r"(?m)^([^\S\n]*:)(?=:)", r"\1 ", text).replace("##[", "## [")

@@ -2,12 +2,17 @@
 
 import os
 from collections.abc import Callable
+from typing import Protocol
 
 from .documents import MEBIBYTE
-from .interfaces import Hash
 
 # Non-blocking, so that a file which has just become a pipe cannot hang the run.
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+class Hash(Protocol):
+    def update(self, data: bytes, /) -> object: ...
+    def hexdigest(self) -> str: ...
 
 
 class Digests:

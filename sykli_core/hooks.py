@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     import click
 
     from .ecosystems.interface import Ecosystem
-    from .interfaces import Cache, Executor, Guard, Hash, Observer, Reporter, Signer
+    from .hashing import Hash
+    from .interfaces import Cache, Executor, Guard, Observer, Reporter, Signer
     from .policies import Policy
     from .project import Site
 

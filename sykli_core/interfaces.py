@@ -9,14 +9,9 @@ from .contract.model import Task
 from .errors import SykliError
 
 if TYPE_CHECKING:
-    from .engine.checkout import Checkout
+    from .checkout.checkout import Checkout
     from .project import Project
     from .receipt import Reason, RunResult, TaskRecord
-
-
-class Hash(Protocol):
-    def update(self, data: bytes, /) -> object: ...
-    def hexdigest(self) -> str: ...
 
 
 class Files(Protocol):
@@ -195,16 +190,9 @@ class Observer:
         pass
 
 
-class Refusal(Struct, frozen=True):
-    """A guard's reason not to run. `plan --explain` lists `error.details` under `field`."""
-
-    field: str
-    error: SykliError
-
-
 class Guard:
-    def refusal(self, checkout: "Checkout") -> Refusal | None:
-        """Asked before anything is run or reused."""
+    def refusal(self, checkout: "Checkout") -> SykliError | None:
+        """A reason not to run. It is asked for before anything is run or reused."""
         return None
 
     def before_task(self, checkout: "Checkout", task: Task, changed: Sequence[str] | None) -> None:

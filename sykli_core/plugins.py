@@ -9,11 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 import pluggy
 
 from . import hooks
-from .errors import SykliError, suggest
+from .errors import SykliError
+from .version import __version__
+from .wording import suggest
 
 T = TypeVar("T")
 R = TypeVar("R", bound=hooks.Record)
 INSTALLED, BUNDLED = "sykli.plugins", "sykli.bundled"
+#: The name that the core's own commands are registered under.
+CORE = "core"
 
 
 class Origin(NamedTuple):
@@ -56,7 +60,11 @@ class Plugins:
                 if record.name in found:
                     rival = found[record.name][0]
                     message = f"plugins '{rival}' and '{plugin}' both provide '{record.name}'"
-                    raise SykliError("ambiguous-plugin", message, _how_to_disable(plugin))
+                    raise SykliError(
+                        "ambiguous-plugin",
+                        message,
+                        _how_to_disable(rival if plugin == CORE else plugin),
+                    )
                 found[record.name] = (plugin, record)
             self._records[kind] = dict(sorted(found.items()))
         return self._records[kind]
@@ -101,7 +109,8 @@ def _how_to_disable(name: str) -> str:
 
 
 def _discover() -> dict[str, Origin]:
-    groups: dict[str, dict[str, Origin]] = {INSTALLED: {}, BUNDLED: {}}
+    core = Origin(f"{__package__}.commands", f"sykli-{__version__}")
+    groups: dict[str, dict[str, Origin]] = {INSTALLED: {}, BUNDLED: {CORE: core}}
     for group, name, origin in _entry_points():
         first = groups[group].setdefault(name, origin)
         if first.module != origin.module:

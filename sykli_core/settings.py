@@ -6,7 +6,8 @@ from typing import Annotated, Any, TypeVar, get_origin
 import msgspec
 
 from .documents import read_bytes
-from .errors import SykliError, suggest
+from .errors import SykliError
+from .wording import suggest
 
 FILE_NAME = ".sykli.toml"
 

@@ -26,9 +26,9 @@ UNNEEDED = [
     "yaml",
     "sykli_core.contract.validation",
     "sykli_core.ecosystems",
-    "sykli_core.engine.executing",
-    "sykli_core.engine.reasons",
-    "sykli_core.engine.restoring",
+    "sykli_core.running.executions",
+    "sykli_core.deciding.reasons",
+    "sykli_core.running.restoring",
     "sykli_core.files.trees",
 ]
 #: The only plugins that a warm run uses. Of the others it may import just the entry module.
@@ -49,7 +49,7 @@ def test_a_warm_command_imports_only_what_it_needs(copying, command):
     copying.run()
     copying.write(".sykli/receipt.json", copying.run().stdout)
     modules = imported_by(copying, *command.split())
-    assert "sykli_core.engine.checkout" in modules
+    assert "sykli_core.checkout.checkout" in modules
     assert not modules.intersection(UNNEEDED)
     of_plugins = (name.removeprefix("sykli_core._bundled.") for name in modules)
     inner = [name for name in of_plugins if re.match(r"sykli_(?!core)\w+\.", name)]

@@ -1,32 +1,19 @@
 """The command line: finds the command, runs it, and reports expected failures."""
 
 import os
-from collections.abc import Callable, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 
 import click
 
-from ..errors import SykliError, suggest
+from ..errors import SykliError
 from ..hooks import Command
 from ..plugins import broken_plugin
 from ..project import Site
 from ..version import __version__
+from ..wording import suggest
 from . import CANNOT_EVALUATE, fail
 
 INTERRUPTED = 130
-_CORE_COMMANDS = {
-    "lock": "Pin the contract, so that a change must be reviewed.",
-    "log": "Show the output of a task's last run or hit.",
-    "plan": "Show what a run would do, and why.",
-    "plugins": "List the installed plugins and what each provides.",
-    "run": "Run tasks, reusing results that still hold.",
-    "validate": "Check the contract and its lock.",
-    "verify": "Check a receipt against the code that is here now.",
-}
-
-
-def _core_command(name: str) -> Callable[[], click.Command]:
-    return lambda: import_module(f"{__package__}.{name}").command
 
 
 class Commands(click.Group):
@@ -34,18 +21,7 @@ class Commands(click.Group):
 
     def records(self, context: click.Context) -> dict[str, Command]:
         context.obj = context.obj or Site()
-        records = {
-            name: Command(name, text, _core_command(name)) for name, text in _CORE_COMMANDS.items()
-        }
-        for name, (plugin, record) in context.obj.plugins.provided(Command).items():
-            if records.setdefault(name, record) is not record:
-                message = (
-                    f"plugin '{plugin}' provides '{name}', which is one of sykli's own commands"
-                )
-                raise SykliError(
-                    "ambiguous-plugin", message, f"uninstall it, or set SYKLI_DISABLE={plugin}"
-                )
-        return dict(sorted(records.items()))
+        return {record.name: record for record in context.obj.plugins.all(Command)}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for name in self.records(ctx) if " " not in name]
@@ -78,10 +54,8 @@ class Commands(click.Group):
         try:
             command = record.load()
         except ImportError as error:
-            provided = context.obj.plugins.provided(Command)
-            raise broken_plugin(
-                provided[record.name][0] if record.name in provided else "core", error
-            ) from error
+            plugin = context.obj.plugins.provided(Command)[record.name][0]
+            raise broken_plugin(plugin, error) from error
         command.help = command.help or record.summary
         if variants := [
             name for name in self.records(context) if name.startswith(f"{record.name} ")

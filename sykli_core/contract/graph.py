@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from ..errors import SykliError, suggest
+from ..errors import SykliError
+from ..wording import suggest
 from .model import Task
 
 

@@ -9,10 +9,12 @@ from typing import Any
 
 import msgspec
 
-from ..documents import canonical_json, parse_duration, parse_json
-from ..errors import SykliError, suggest
+from ..documents import canonical_json, parse_json
+from ..durations import parse_duration
+from ..errors import SykliError
 from ..files.paths import ancestors, join
 from ..files.patterns import alternatives, fixed_prefix
+from ..wording import suggest
 from .graph import Graph
 from .model import Contract, Task
 

@@ -16,7 +16,7 @@ from ..files.paths import ancestors, is_within, relative
 from ..interfaces import Guard
 
 if TYPE_CHECKING:
-    from ..engine.checkout import Checkout
+    from ..checkout.checkout import Checkout
 
 #: An editor that saves by renaming leaves a file's two times this far apart at most.
 _SAVING_NS = 20_000_000

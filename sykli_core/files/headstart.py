@@ -62,7 +62,7 @@ def start() -> None:
 
 
 def finish() -> set[int]:
-    """End the copy, and return its sightings. Whoever changes files first must drop them."""
+    """End the copy, and return its sightings. Call it to drop them before any wait or write."""
     global _copy
     if sys.platform == "win32" or _copy is None:
         return set()

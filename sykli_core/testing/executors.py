@@ -17,8 +17,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from ..checkout.environment import base_environment
 from ..contract.model import Task
-from ..engine.environment import base_environment
 from ..interfaces import Executor, Exit, Job
 from ..project import Site
 from .scratch import ScratchProject, needs, wait_until

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sykli_core import CacheBackend, Site
-from sykli_core.engine.entries import pack_listing, read_result, write_entry
+from sykli_core.store.entries import pack_listing, read_result, write_entry
 from sykli_s3.compression import BadObject, compress, decompress
 
 

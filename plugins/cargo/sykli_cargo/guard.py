@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from sykli_core import Refusal, SykliError, Task, counted, is_within, join
+from sykli_core import SykliError, Task, counted, is_within, join
 from sykli_core.ecosystems import Dependencies, DependencyGuard, Layout, MtimeGuard
 
 from .coverage import must_be_declared
@@ -25,7 +25,7 @@ class CargoGuard(DependencyGuard, MtimeGuard):
         self._has_checked_clippy = False
         self._rebuilt: set[str] = set()
 
-    def refusal(self, checkout: "Checkout") -> Refusal | None:
+    def refusal(self, checkout: "Checkout") -> SykliError | None:
         project = checkout.project
         manifest = join(project.prefix, "Cargo.toml")
         if not os.path.isfile(os.path.join(project.root, manifest)) or not any(
@@ -43,8 +43,7 @@ class CargoGuard(DependencyGuard, MtimeGuard):
             return None
         message = f"no task declares {counted(len(missing), 'file')} that Cargo may read"
         hint = "run `sykli init --update`, or add each to a task's inputs and run `sykli lock`"
-        error = SykliError("cargo-missing-inputs", message, hint, missing)
-        return Refusal("cargo_missing_inputs", error)
+        return SykliError("cargo-missing-inputs", message, hint, missing)
 
     def trusts_mtimes(self, checkout: "Checkout", task: Task) -> bool:
         # A script or a Makefile can run Cargo too.

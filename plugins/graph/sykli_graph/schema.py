@@ -6,8 +6,8 @@ from typing import Any
 import click
 import msgspec
 
-from sykli_core import SykliError, pretty_json, suggest
-from sykli_core.cli import document_models, say
+from sykli_core import Command, SykliError, pretty_json, suggest
+from sykli_core.cli import current_site, say
 
 from .descriptions import FIELDS
 
@@ -24,7 +24,8 @@ def schema(document: str | None) -> None:
 
     Exits 0, or 2 if there is no such document.
     """
-    schemas = dict(sorted(map(_describe, set(document_models()))))
+    commands = current_site().plugins.all(Command)
+    schemas = dict(sorted(map(_describe, {m for each in commands for m in each.documents()})))
     if document is None:
         for name in schemas:
             say(name)

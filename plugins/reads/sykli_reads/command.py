@@ -25,13 +25,13 @@ from sykli_core import (
     write_atomically,
 )
 from sykli_core.cli import (
-    complete_tasks,
     json_option,
     load_project,
     print_json,
     say,
     split_contract,
     stop_on_signals,
+    tasks_argument,
 )
 
 from .auditor import ReadAuditor
@@ -56,7 +56,7 @@ class Progress(Reporter):
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar="[CONTRACT] [TASK]...", shell_complete=complete_tasks)
+@tasks_argument
 @click.option("--fix", is_flag=True, help="Add the suggested entries to the contract.")
 @json_option
 def audit(words: tuple[str, ...], fix: bool, as_json: bool) -> None:

@@ -8,24 +8,19 @@ from sykli_core import Project, RunResult, run
 from sykli_core.cli import (
     CommandWithArguments,
     chosen_reporters,
-    complete_tasks,
     jobs_option,
     load_project,
     reporter_option,
     split_contract,
     stop_on_signals,
+    tasks_argument,
 )
 
 from .loop import Loop
 
 
 @click.command(cls=CommandWithArguments)
-@click.argument(
-    "words",
-    nargs=-1,
-    metavar="[CONTRACT] [TASK]... [-- ARGUMENT...]",
-    shell_complete=complete_tasks,
-)
+@tasks_argument
 @jobs_option
 @reporter_option
 def watch(

@@ -1,0 +1,1 @@
+"""A project with its files as they are now: those that count for each task, and its history."""

@@ -1,0 +1,149 @@
+"""A task's own files: those that it declares, or else all in its folder."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from ..contract.model import Task
+from ..files.filesets import Collector, FileSet, Manifest
+from ..files.paths import ancestors, child, enclosing, split
+from ..files.patterns import ALL_BELOW, Patterns, Selector
+from ..files.snapshot import Snapshot
+from ..hooks import Detector
+from ..project import Project
+from ..wording import abridge
+from .byproducts import ByProducts
+from .sets import DECLARED, KnownSets
+
+
+class Inputs:
+    def __init__(self, project: Project, snapshot: Snapshot, by_products: ByProducts, saved: Any):
+        self._project, self._snapshot, self._by_products = project, snapshot, by_products
+        self._scratch = [name for each in project.plugins.all(Detector) for name in each.scratch]
+        basis = project.contract_hash, project.prefix, self._scratch
+        self.sets = KnownSets(snapshot, by_products, basis, saved)
+        self._patterns: dict[tuple[str, tuple[str, ...]], Patterns] = {}
+
+    def own(self, task: Task) -> FileSet:
+        """The task's inputs. With none declared, those are the files in its folder."""
+        if task.inputs:
+            return self.declared(task)
+        key = "folder", self._by_products.version, self._project.folder_of(task), task.outputs
+        return self.sets.get(key, self._whole_folder, task)
+
+    def declared(self, task: Task) -> FileSet:
+        """What its `inputs` match, less its own outputs."""
+        matched = self.matched(task)
+        if matched.outputs and not set(matched.outputs).isdisjoint(self._project.outputs_of(task)):
+            key = DECLARED, self._project.folder_of(task), task.inputs, task.outputs
+            return self.sets.get(key, self._declared_without_outputs, task)
+        return matched
+
+    def matched(self, task: Task) -> FileSet:
+        """What its `inputs` match. Tasks with equal inputs share this set."""
+        key = DECLARED, self._project.folder_of(task), task.inputs
+        return self.sets.get(key, self._declared, task)
+
+    def patterns(self, task: Task) -> Patterns:
+        key = self._project.folder_of(task), task.inputs
+        if key not in self._patterns:
+            look = self._snapshot.contents.look
+            self._patterns[key] = Patterns(task.inputs, key[0], lambda path: bool(look(path)[1]))
+        return self._patterns[key]
+
+    @cached_property
+    def outputs(self) -> Selector:
+        """The outputs of every task."""
+        tasks = self._project.contract.tasks
+        return Selector(path for task in tasks for path in self._project.outputs_of(task))
+
+    @cached_property
+    def scratch(self) -> Patterns:
+        """What the ecosystems' tools keep for themselves."""
+        return Patterns(f"**/{name}" for name in self._scratch)
+
+    def undeclared(self, folder: str, names: Sequence[str]) -> Sequence[str]:
+        """Those of the files `names` in `folder` that are no task's input or output."""
+        names = self.outputs.without(folder, names)
+        for place in (folder, *ancestors(folder)):
+            for patterns in self._claims.get(place, ()):
+                if not (names := patterns.without(folder, names)):
+                    return names
+        return names
+
+    def _declared_without_outputs(self, collector: Collector, task: Task) -> FileSet:
+        return self._declared(collector, task, self._project.outputs_of(task))
+
+    def _declared(self, collector: Collector, task: Task, outputs: Sequence[str] = ()) -> FileSet:
+        own, unmatched = Selector(outputs), []
+        for entry in Patterns(task.inputs, self._project.folder_of(task), collector.exists).entries:
+
+            def keep(
+                folder: str, names: Sequence[str], skip: Selector = entry.excluded
+            ) -> Sequence[str]:
+                return skip.without(folder, own.without(folder, names))
+
+            found = collector.found
+            for path, rules in entry.places:
+                if rules or not collector.take_named(path):
+                    collector.search(path, rules or ALL_BELOW, keep, entry.excluded, is_named=True)
+            if entry.required and collector.found == found:
+                unmatched.append(f"'{entry.text}'")
+        fileset = self.sets.finish(collector)
+        if unmatched:
+            fileset.problem = (
+                f"input {abridge(unmatched)} matches no file; correct it, "
+                "or start it with '?' if it may be absent"
+            )
+        elif collector.unreadable:
+            fileset.problem = (
+                f"cannot read input {abridge(collector.unreadable)}; check its permissions"
+            )
+        sources, fileset.outputs = self._set_outputs_apart(self.sets.manifests[fileset.digest])
+        fileset.sources = collector.digest(sources) if fileset.outputs else fileset.digest
+        return fileset
+
+    def _set_outputs_apart(self, manifest: Manifest) -> tuple[Manifest, tuple[str, ...]]:
+        sources, outputs = dict(manifest), set()
+        for folder, (names, contents) in manifest.items():
+            if not (self.outputs.rules_in(folder) or self.outputs.names_in(folder)):
+                continue
+            rows = dict(zip(names.split("\0"), contents.split("\0"), strict=True))
+            for name in list(rows):
+                if output := enclosing(child(folder, name), self.outputs.named):
+                    outputs.add(output)
+                    del rows[name]
+            sources[folder] = "\0".join(rows), "\0".join(rows.values())
+        return {folder: row for folder, row in sources.items() if row[0]}, tuple(outputs)
+
+    def _whole_folder(self, collector: Collector, task: Task) -> FileSet:
+        own, top = Selector(self._project.outputs_of(task)), self._project.folder_of(task)
+
+        def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
+            return self.without_by_products(collector, folder, own.without(folder, names))
+
+        collector.search(top, ALL_BELOW, keep, own, is_named=True)
+        return self.sets.finish(collector)
+
+    def without_by_products(
+        self, collector: Collector, folder: str, names: Sequence[str]
+    ) -> Sequence[str]:
+        """`names` less what runs write. A by-product's mark goes to `collector` in its place."""
+        names = self.scratch.without(folder, names) if names else names
+        if not (marks := self._by_products.marks):
+            return names
+        for path in (child(folder, name) for name in names):
+            if mark := marks.get(path):
+                collector.put(path, f"by-product {mark}")
+        return [name for name in names if child(folder, name) not in marks]
+
+    @cached_property
+    def _claims(self) -> dict[str, list[Patterns]]:
+        """Each distinct list of inputs, filed under the folders where its entries start."""
+        claims: dict[str, list[Patterns]] = {}
+        for patterns in dict.fromkeys(map(self.patterns, self._project.contract.tasks)):
+            places = [place for entry in patterns.entries for place in entry.places]
+            starts = {path if rules else split(path)[0] for path, rules in places}
+            for start in starts:
+                claims.setdefault(start, []).append(patterns)
+        return claims

@@ -1,0 +1,97 @@
+"""The arguments and options that commands share, and what they stand for."""
+
+import os
+from collections.abc import Sequence
+
+import click
+
+from ..errors import SykliError
+from ..hooks import ContractReader, ReporterProvider
+from ..project import DEFAULT_CONTRACTS, Project, Site, load
+from ..settings import find_upward
+
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Tasks at once. Default: cores + 2.",
+)
+reporter_option = click.option(
+    "--reporter",
+    "reporters",
+    multiple=True,
+    metavar="NAME[=PATH]",
+    help="Add a reporter. Repeatable.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+contract_option = click.option(
+    "--contract", metavar="FILE", help="The contract. Default: the nearest sykli.json."
+)
+
+
+class CommandWithArguments(click.Command):
+    """Passes what follows `--` as `arguments`, apart from the task names."""
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- ARGUMENT...]"]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["arguments"] = args[end + 1 :]
+        return rest
+
+
+def current_site() -> Site:
+    """The folder that sykli was started in, with its settings and plugins."""
+    site: Site = click.get_current_context().find_root().obj
+    return site
+
+
+def load_project(contract: str | None, *, check_lock: bool = True) -> Project:
+    """Like `load`, without finding the plugins a second time."""
+    site = current_site()
+    project = load(contract, plugins=site.plugins, check_lock=check_lock)
+    if project.settings.core.disable != site.settings.core.disable:
+        return load(contract, check_lock=check_lock)
+    return project
+
+
+def split_contract(words: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
+    """Tell `[CONTRACT] [TASK]...` apart, by the first word's suffix."""
+    suffixes = (".json", *(reader.suffix for reader in current_site().plugins.all(ContractReader)))
+    return (words[0], words[1:]) if words and words[0].lower().endswith(suffixes) else (None, words)
+
+
+def chosen_reporters(site: Site, added: Sequence[str]) -> list[str]:
+    """The reporters of the settings, and those that `reporter_option` added."""
+    installed = site.plugins.provided(ReporterProvider)
+    # The core alone has no console, and is still usable.
+    usual = (
+        each for each in site.settings.core.reporters if each != "console" or each in installed
+    )
+    return list(dict.fromkeys((*usual, *added)))
+
+
+def complete_tasks(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    """Shell completion of task names. It never runs a program to get a contract."""
+    try:
+        found = find_upward(os.getcwd(), DEFAULT_CONTRACTS[:1])
+        tasks = load(found, check_lock=False).graph.tasks if found else {}
+    except SykliError:
+        return []
+    return [name for name in tasks if name.startswith(start) and name.isprintable()]
+
+
+task_option = click.option(
+    "--task",
+    "tasks",
+    multiple=True,
+    metavar="TASK",
+    shell_complete=complete_tasks,
+    help="Require only this task and what it needs. Repeatable.",
+)
+tasks_argument = click.argument(
+    "words", nargs=-1, metavar="[CONTRACT] [TASK]...", shell_complete=complete_tasks
+)

@@ -1,0 +1,74 @@
+"""`sykli run`."""
+
+import os
+import sys
+from contextlib import redirect_stdout
+
+import click
+
+from ..cli import (
+    CommandWithArguments,
+    chosen_reporters,
+    jobs_option,
+    json_option,
+    load_project,
+    print_json,
+    reporter_option,
+    say,
+    split_contract,
+    stop_on_signals,
+    tasks_argument,
+)
+from ..receipt import Receipt
+from ..running.run import run
+
+DOCUMENTS = [Receipt]
+
+
+@click.command(cls=CommandWithArguments)
+@tasks_argument
+@click.option("--base", metavar="REF", help="Run only what the branch affects since it left REF.")
+@jobs_option
+@click.option("--force", is_flag=True, help="Execute every task, whatever is stored.")
+@click.option("--fail-fast", is_flag=True, help="Stop everything at the first failure.")
+@reporter_option
+@json_option
+def command(
+    words: tuple[str, ...],
+    arguments: list[str],
+    base: str | None,
+    jobs: int | None,
+    force: bool,
+    fail_fast: bool,
+    reporters: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Run tasks and what they need, reusing results that still hold.
+
+    A TASK is a name or a wildcard; with none, all run. ARGUMENTs are added to the named tasks'
+    commands, which are then not cached.
+
+    Exits 0 if all passed, 1 if any failed, and 2 if the graph could not be evaluated.
+    """
+    contract, tasks = split_contract(words)
+    project = load_project(contract)
+    chosen = chosen_reporters(project, reporters)
+    with stop_on_signals() as should_stop:
+        # Under --json, whatever a reporter prints must stay out of the document.
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            result = run(
+                project,
+                tasks,
+                base=base,
+                arguments=arguments,
+                jobs=jobs,
+                force=force,
+                fail_fast=fail_fast,
+                reporters=chosen,
+                should_stop=should_stop,
+            )
+        if as_json:
+            print_json(result.receipt)
+        elif "json" not in chosen:  # Which has printed the receipt itself.
+            say(f"receipt: {os.path.relpath(result.path)}", dim=True)
+    sys.exit(0 if result.ok else 1)

@@ -1,0 +1,29 @@
+"""`sykli verify`."""
+
+import click
+
+from ..cli import contract_option, exit_with_verdict, json_option, load_project, task_option
+from ..verifying import Verification, read_receipt, verify
+
+DOCUMENTS = [Verification]
+
+
+@click.command()
+@click.argument("receipt")
+@contract_option
+@task_option
+@json_option
+def command(receipt: str, contract: str | None, tasks: tuple[str, ...], as_json: bool) -> None:
+    """Check that a receipt shows the contract passing on the code that is here now.
+
+    \b
+    Exits 0  verified
+          1  the receipt is for this code, and a task did not pass
+          2  the receipt or contract cannot be used
+          3  the code differs
+          4  the contract differs
+    """
+    document = read_receipt(receipt)
+    exit_with_verdict(
+        verify(load_project(contract, check_lock=False), document, tasks), as_json=as_json
+    )

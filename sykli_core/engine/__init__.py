@@ -1,1 +1,0 @@
-"""From a project to a plan, a run and its receipt."""

@@ -1,0 +1,140 @@
+"""A plan: what a run would do, and why. Making one writes nothing."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from ..checkout.checkout import Checkout
+from ..deciding.selection import Changes, Impact, Selection, affected, changed_since
+from ..files.paths import relative
+from ..project import Project
+from ..receipt import Reason
+from ..text import printable
+from .forecast import CacheState, Forecast
+
+
+class Explanation(Struct, frozen=True, gc=False):
+    task: str
+    selection: Sequence[Selection]
+    cache: CacheState
+    #: Why it would run. For a deferred task, the changes that are already certain.
+    reasons: tuple[Reason, ...] = ()
+
+
+class CoveredPath(Struct, frozen=True):
+    path: str
+    kind: Literal["declared_input", "evaluation_metadata", "unmapped"]
+    tasks: list[str]
+
+
+class Coverage(Struct, frozen=True):
+    base_commit: str | None
+    paths: list[CoveredPath]
+    #: The files that a guard refused the run over. The Rust sykli's only guard was for Cargo.
+    cargo_missing_inputs: Sequence[str] = ()
+
+
+class Preview(Struct, frozen=True):
+    pinned_hash: str | None
+    matches_lock: bool
+
+
+class Plan(Struct, kw_only=True):
+    schema: Literal["sykli-plan.v1"] = "sykli-plan.v1"
+    contract_hash: str
+    tasks: list[str]
+    explanations: list[Explanation] | UnsetType = UNSET
+    input_coverage: Coverage | UnsetType = UNSET
+    contract_preview: Preview | UnsetType = UNSET
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """Each task that could not be evaluated, shown or before one that is, with the cause."""
+        errors: dict[str, str] = {}
+        for each in self.explanations or ():
+            errors |= each.cache.input_errors or {}
+            if each.cache.status == "input_error":
+                errors[each.task] = each.cache.message or ""
+        return errors
+
+
+def plan(
+    project: Project,
+    tasks: Sequence[str] = (),
+    *,
+    changed: Iterable[str | os.PathLike[str]] | None = None,
+    base: str | None = None,
+    only_affected: bool = False,
+    explain: bool = False,
+    preview: bool = False,
+) -> Plan:
+    """List `tasks` and what they need; by default, all.
+
+    `changed` narrows the list to what those files affect, and `only_affected` to what the branch
+    affects since it left `base`. `explain` adds the state of each task's result and of each file
+    that differs from `base`. `preview` runs no `tools`, so it is safe on an unreviewed contract.
+    """
+    graph = project.graph
+    wanted = graph.upstream(graph.named(tasks)) if tasks else graph.tasks.keys()
+    result = Plan(
+        contract_hash=project.contract_hash, tasks=[n for n in graph.order if n in wanted]
+    )
+    if preview:
+        result.contract_preview = Preview(
+            project.pinned_hash, project.pinned_hash == project.contract_hash
+        )
+    if changed is None and not (explain or only_affected):
+        return result
+    with Checkout(project) as checkout:
+        given = [_from_root(project, path) for path in changed or ()]
+        changes = Changes(None, [] if project.git.head_tree else list(checkout.files()))
+        if base or (project.git.head_tree and (explain or only_affected)):
+            changes = changed_since(checkout, base or "HEAD", merge_base=only_affected)
+        selections = None
+        if changed is not None or only_affected:
+            selections = affected(
+                checkout,
+                changes._replace(paths=[*given, *(changes.paths if only_affected else ())]),
+            )
+            result.tasks = [name for name in result.tasks if name in selections]
+        if explain:
+            forecast, everything = (
+                Forecast(checkout, result.tasks, preview=preview),
+                [Selection("all_tasks")],
+            )
+            result.explanations = [
+                Explanation(
+                    name, selections[name] if selections else everything, *forecast.states[name]
+                )
+                for name in result.tasks
+            ]
+            paths = _cover(checkout, sorted({*given, *changes.paths}))
+            refused = (
+                [printable(each) for each in forecast.refusal.details] if forecast.refusal else []
+            )
+            result.input_coverage = Coverage(changes.commit, paths, refused)
+    return result
+
+
+def _from_root(project: Project, path: str | os.PathLike[str]) -> str:
+    lexical = os.path.normpath(os.path.join(project.base, path))
+    inside = relative(lexical, project.root)
+    return relative(os.path.realpath(lexical), project.root) if os.path.isabs(inside) else inside
+
+
+def _cover(checkout: Checkout, paths: list[str]) -> list[CoveredPath]:
+    covered, impact = [], Impact(checkout) if paths else None
+    for path in paths:
+        selections = impact.of(path) if impact else {}
+        tasks = sorted(name for name, why in selections.items() if why.code == "changed_input")
+        is_metadata = path in checkout.project.metadata_paths
+        covered.append(
+            CoveredPath(
+                printable(path),
+                "declared_input" if tasks else "evaluation_metadata" if is_metadata else "unmapped",
+                tasks,
+            )
+        )
+    return covered

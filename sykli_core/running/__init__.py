@@ -1,0 +1,1 @@
+"""A run: it reuses what holds, executes the rest and leaves a receipt."""

@@ -1,0 +1,105 @@
+"""Executes a task once. This is all that happens off the main thread."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import UNSET
+
+from ..checkout.checkout import Checkout
+from ..checkout.environment import RUNNING_IN
+from ..contract.model import Task
+from ..durations import parse_duration
+from ..errors import SykliError
+from ..interfaces import Exit, Job
+from ..receipt import TaskRecord
+from ..text import printable
+from .capture import Log, Stream
+
+
+class Attempt:
+    """One execution of a task's commands."""
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        task: Task,
+        secrets: Sequence[bytes],
+        files: Callable[[], Mapping[str, str]],
+    ):
+        project = checkout.project
+        self.task = task
+        self.log = Log()
+        self._stdout = Stream(project.digests, self.log, secrets)
+        self._stderr = Stream(project.digests, self.log, secrets)
+        self._executor = checkout.executor(task)
+        self._job = Job(
+            task.commands,
+            checkout.snapshot.contents.absolute(project.folder_of(task)),
+            {**checkout.environment.of(task), RUNNING_IN: project.root},
+            self._stdout.write,
+            self._stderr.write,
+            None if task.timeout is None else parse_duration(task.timeout),
+            task,
+            files,
+            project.outputs_of(task),
+        )
+        if auditor := checkout.auditor_of(task):
+            self._job = auditor.adapt(self._job)
+        self._ending: Exit | Exception = Exit(None)
+        self._started_ns = self._duration_ns = 0
+
+    def execute(self) -> None:
+        self._started_ns, start = time.time_ns(), time.monotonic_ns()
+        try:
+            self._ending = self._executor.execute(self._job)
+        except Exception as error:
+            self._ending = error
+        self._duration_ns = time.monotonic_ns() - start
+        self._stdout.close()
+        self._stderr.close()
+
+    def record(self) -> TaskRecord:
+        out, err, ending = self._stdout, self._stderr, self._ending
+        record = TaskRecord(
+            name=self.task.name,
+            command=self.task.command,
+            started_at_ms=self._started_ns // 1_000_000,
+            duration_ms=self._duration_ns // 1_000_000,
+            stdout=out.text,
+            stdout_truncated=bool(out.dropped),
+            stdout_bytes_dropped=out.dropped,
+            stdout_digest=out.digest,
+            stderr=err.text,
+            stderr_truncated=bool(err.dropped),
+            stderr_bytes_dropped=err.dropped,
+            stderr_digest=err.digest,
+            outcome="passed",
+            importable=True,
+        )
+        if isinstance(ending, Exception):
+            could_not_start = isinstance(ending, SykliError) and ending.code == "spawn-error"
+            record.retryable = not could_not_start
+            return errored(record, "spawn_error" if could_not_start else "runtime_error", ending)
+        record.exit_code, record.signal = ending.code, ending.signal or UNSET
+        if ending.timed_out:
+            record.exit_code = None
+            return failed(record, "timed_out", f"timed out after {self._job.timeout:g} s")
+        if ending.code != 0:
+            how = (
+                f"ended by signal {ending.signal}" if ending.signal else f"exit code {ending.code}"
+            )
+            hint = ": a command was not found; install it or put it on PATH" * (ending.code == 127)
+            return failed(record, "command_failed", how + hint)
+        return record
+
+
+def failed(record: TaskRecord, failure_class: str, message: str) -> TaskRecord:
+    record.outcome, record.failure_class, record.error = "failed", failure_class, printable(message)
+    return record
+
+
+def errored(record: TaskRecord, failure_class: str, error: Exception | str) -> TaskRecord:
+    """The task could not be evaluated, which says nothing about the code."""
+    failed(record, failure_class, str(error))
+    record.outcome, record.importable = "errored", False
+    return record

@@ -1,0 +1,263 @@
+"""The loop of a run: decides each ready task, starts the misses and writes the receipt."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from ..checkout.checkout import Checkout
+from ..checkout.subject import describe
+from ..checkout.worktree import Tree
+from ..contract.model import Task
+from ..deciding.decisions import Decision, fingerprint, look_up
+from ..errors import SykliError
+from ..files.folders import UNREAD
+from ..files.parallel import cores
+from ..receipt import GOOD, SCHEMA, Receipt, RunResult, TaskRecord, overall_outcome, store_receipt
+from ..store.entries import Damage
+from .recording import Recorder
+from .reporting import Audience
+from .schedule import Schedule
+
+if TYPE_CHECKING:
+    from .executions import Executions
+    from .restoring import Restorer
+
+#: With this many tasks to execute, one shared sweep is quicker than a look for each.
+_MANY_QUEUED = 16
+
+
+class Options(NamedTuple):
+    jobs: int
+    force: bool
+    fail_fast: bool
+    should_stop: Callable[[], bool]
+
+
+class Run:
+    def __init__(self, checkout: Checkout, tasks: list[Task], options: Options, audience: Audience):
+        self._checkout, self._tasks, self._options, self._audience = (
+            checkout,
+            tasks,
+            options,
+            audience,
+        )
+        self._started_ns = time.time_ns()
+        self._id = f"{self._started_ns:016x}{os.urandom(24).hex()}"
+        self._recorder = Recorder(checkout, self._id)
+        self._schedule = Schedule(tasks, lambda task: checkout.history(task).duration_ms)
+        self._records: dict[str, TaskRecord] = {}
+        self._queued: dict[str, Decision] = {}
+        self._executions: Executions | None = None
+        self._restored: list[str] = []
+        self._stopping = False
+        self._jobs = options.jobs or sum(
+            each.slots or cores() + 2 for each in checkout.executors.values()
+        )
+
+    def complete(self) -> RunResult:
+        checkout = self._checkout
+        before, known = checkout.worktree.trees(), len(checkout.snapshot.changes)
+        try:
+            self._work_through()
+            if self._executions:
+                self._executions.look_back()
+        finally:
+            if self._executions:
+                self._executions.close()
+        return self._write_receipt(before, known)
+
+    def _work_through(self) -> None:
+        while True:
+            self._stopping = self._stopping or self._options.should_stop()
+            if ready := self._schedule.take_ready():
+                self._decide(ready)
+            elif self._queued and self._has_room() and (task := self._schedule.next_to_start()):
+                self._start(self._queued.pop(task.name))
+            elif self._executions and self._executions.running:
+                self._await(self._executions)
+            else:
+                return
+
+    def _has_room(self) -> bool:
+        return self._stopping or not self._executions or len(self._executions.running) < self._jobs
+
+    def _decide(self, tasks: list[Task]) -> None:
+        """Finish each ready task that need not execute, and queue the others."""
+        checkout, decisions = self._checkout, []
+        for task in tasks:
+            if unmet := [name for name in task.after if self._records[name].outcome not in GOOD]:
+                self._finish(
+                    task,
+                    self._recorder.unstarted(task, "dependency_failed", f"{unmet[0]} did not pass"),
+                )
+            elif decision := self._fingerprint(task):
+                decisions.append(decision)
+        if checkout.store.is_shared:
+            checkout.store.prefetch([each.key for each in decisions if each.task.reuse])
+        # Restore first: what one task restores, another may read without being after it.
+        others = [each for each in decisions if not self._reuse(each, restoring_only=True)]
+        is_outdated = self._notice_restored()
+        for early in others:
+            decision = self._refreshed(early) if is_outdated else early
+            if decision and not self._reuse(decision):
+                self._queued[decision.task.name] = decision
+                self._schedule.enqueue(decision.task)
+        self._notice_restored()
+
+    def _refreshed(self, early: Decision) -> Decision | None:
+        """`early` as it stands now, keeping what was looked up if its key is the same."""
+        decision = self._fingerprint(early.task)
+        if decision and decision.key == early.key and not early.rests_on_undeclared:
+            return replace(early, survey=decision.survey)
+        return decision
+
+    def _fingerprint(self, task: Task) -> Decision | None:
+        """The task's key now. If it has none, the task is finished."""
+        if self._stopping:
+            self._finish(task, self._recorder.unstarted(task, "cancelled", "the run was stopped"))
+            return None
+        try:
+            if self._executions:
+                return self._executions.fingerprint(task)
+            return fingerprint(self._checkout, task, self._recorder.identities)
+        except SykliError as error:
+            self._give_up(task, "input_error", error)
+            return None
+
+    def _reuse(self, decision: Decision, *, restoring_only: bool = False) -> bool:
+        """Finish the task from the store, if its result still holds."""
+        task, start = decision.task, time.monotonic_ns()
+        try:
+            if not decision.is_looked_up:
+                look_up(self._checkout, decision)
+            if decision.stored is None or self._options.force or self._checkout.auditor_of(task):
+                return False
+            if decision.needs_restoring:
+                self._restored += self._checkout.project.outputs_of(task)
+                self._restorer.restore(task, decision.stored, decision.present)
+            elif restoring_only:
+                return False
+        except Damage as damage:
+            decision.stored, decision.damage = None, str(damage)
+            return False
+        except (OSError, SykliError) as error:
+            self._give_up(task, "runtime_error", f"cannot restore its outputs: {error}")
+            return True
+        elapsed_ms = (time.monotonic_ns() - start) // 1_000_000
+        self._finish(task, self._recorder.hit(decision, decision.stored, elapsed_ms))
+        return True
+
+    def _notice_restored(self) -> bool:
+        """Catch up with the outputs restored since the last call, and say if there were any."""
+        outputs, self._restored = self._restored, []
+        if outputs and self._executions:
+            self._executions.watch.sync()
+        elif outputs:
+            self._checkout.snapshot.notice(outputs)
+        return bool(outputs)
+
+    def _start(self, queued: Decision) -> None:
+        from ..deciding.reasons import explain
+        from .executions import Executions
+
+        task = queued.task
+        if self._executions is None and not self._stopping:
+            self._executions = Executions(
+                self._checkout, self._recorder, self._restorer, self._audience.notice
+            )
+            if len(self._queued) >= _MANY_QUEUED:
+                self._checkout.snapshot.check(self._checkout.snapshot.folders)
+        # Its files may have changed while it waited for its turn.
+        decision = self._refreshed(queued)
+        if decision and self._reuse(decision):
+            decision = None
+            self._notice_restored()
+        if decision and self._executions:
+            reasons = explain(self._checkout, decision, forced=self._options.force)
+            try:
+                self._executions.start(decision, reasons)
+                self._audience.tell("task_started", task, reasons)
+                return
+            except (OSError, SykliError) as error:
+                self._give_up(task, "runtime_error", error)
+        self._schedule.release(task)
+
+    def _await(self, executions: "Executions") -> None:
+        if self._stopping:
+            executions.cancel()
+        execution = executions.wait()
+        # A signal from the terminal may be why it ended.
+        if execution and self._options.should_stop():
+            executions.cancel()
+        if execution and (ending := executions.conclude(execution, forced=self._options.force)):
+            self._schedule.release(execution.decision.task)
+            self._finish(execution.decision.task, *ending)
+
+    def _give_up(self, task: Task, failure_class: str, error: Exception | str) -> None:
+        record = self._recorder.unstarted(task, failure_class, str(error))
+        record.outcome, record.importable = "errored", False
+        self._finish(task, record)
+
+    def _finish(self, task: Task, record: TaskRecord, log: bytes = b"") -> None:
+        self._records[task.name] = record
+        self._schedule.finish(task)
+        if self._options.fail_fast and record.outcome not in GOOD:
+            self._stopping = True
+        self._audience.tell("task_finished", record, log)
+
+    @cached_property
+    def _restorer(self) -> "Restorer":
+        from .restoring import Restorer
+
+        return Restorer(self._checkout, self._audience.notice)
+
+    def _write_receipt(self, before: dict[str, Tree], known_changes: int) -> RunResult:
+        checkout, project, executions = self._checkout, self._checkout.project, self._executions
+        snapshot, records = checkout.snapshot, [self._records[task.name] for task in self._tasks]
+        snapshot.check(checkout.worktree.read_late if checkout.is_swept else snapshot.folders)
+        changed = net_changes(snapshot.changes[known_changes:])
+        born, disturbed = (executions.born, executions.disturbed) if executions else (set(), set())
+        receipt = Receipt(
+            schema=SCHEMA,
+            run_id=self._id,
+            contract_hash=project.contract_hash,
+            started_at_ms=self._started_ns // 1_000_000,
+            duration_ms=(time.time_ns() - self._started_ns) // 1_000_000,
+            subject=describe(checkout, records, before, changed, born, disturbed),
+            tasks=records,
+            outcome=overall_outcome(records),
+        )
+        try:
+            checkout.save()
+        except OSError as error:
+            self._audience.notice(f"cannot remember this run, so the next will be slower: {error}")
+        try:
+            cited = {history.provenance for history in checkout.histories.values()}
+            folder = project.make_state_folder("receipts")
+            return RunResult(
+                receipt, store_receipt(receipt, folder, project.settings.core.receipt_budget, cited)
+            )
+        except OSError as error:
+            message = f"cannot write the receipt: {error.strerror}"
+            raise SykliError(
+                "receipt-unwritable", message, f"free some space for {project.state_folder}"
+            ) from None
+
+
+def net_changes(changes: Iterable[tuple[str, str | None, str | None]]) -> list[str]:
+    """The paths whose last content is not their first."""
+    first: dict[str, str | None] = {}
+    last = {}
+    for path, was, now in changes:
+        first.setdefault(path, was)
+        last[path] = now
+    # A large file's row holds its stamp; git's id will tell whether its bytes changed.
+    return [
+        path
+        for path, now in last.items()
+        if now != first[path] and not (now or "").startswith(UNREAD)
+    ]

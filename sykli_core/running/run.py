@@ -1,0 +1,117 @@
+"""`run`: takes the checkout's lock, selects the tasks and hands them to the loop."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from ..checkout.checkout import Checkout
+from ..checkout.environment import RUNNING_IN
+from ..checkout.outputs import require_contained
+from ..contract.model import Task
+from ..errors import SykliError
+from ..files import headstart
+from ..interfaces import Auditor, Reporter
+from ..locks import POLL_SECONDS, FileLock
+from ..project import Project
+from ..receipt import RunResult
+from .loop import Options, Run
+from .reporting import Audience, open_reporter, prepare_reports
+
+
+def run(
+    project: Project,
+    tasks: Sequence[str] = (),
+    *,
+    base: str | None = None,
+    arguments: Sequence[str] = (),
+    jobs: int | None = None,
+    force: bool = False,
+    fail_fast: bool = False,
+    reporters: Iterable[Reporter | str] = (),
+    should_stop: Callable[[], bool] = lambda: False,
+    auditor: Auditor | None = None,
+    touched: Sequence[str] | None = None,
+) -> RunResult:
+    """Run `tasks` (names or wildcards; by default all) and what they need.
+
+    `base` narrows them to those that the branch affects since it left that commit. `arguments`
+    are added to the named tasks' commands. Once `should_stop` says so, the running tasks are
+    ended and a receipt is still written. Raises `SykliError` if nothing can be evaluated.
+
+    With `touched`, from `Edits`, tasks start sooner: only those paths and each task's own files
+    are looked at first, and the rest of the work tree after the last task.
+    """
+    reporters = list(reporters)
+    opened = (open_reporter(project, each) if isinstance(each, str) else each for each in reporters)
+    names = project.graph.named(tasks) if tasks else None
+    with (
+        closing(Audience(opened)) as audience,
+        _exclusive_use(project, audience, should_stop),
+    ):
+        with Checkout(project, audience.notice, touched) as checkout:
+            for path in prepare_reports(project, reporters):
+                checkout.by_products.note_transcript(path)
+            if refusal := checkout.refusal():
+                raise refusal
+            if auditor:
+                checkout.auditor = auditor
+                checkout.guards.append(auditor)
+            selected = _select(checkout, names, base, arguments)
+            for task in selected:
+                checkout.executor(task)
+                require_contained(project, checkout.snapshot, task)
+            options = Options(jobs or project.settings.core.jobs, force, fail_fast, should_stop)
+            audience.tell("run_started", project, selected)
+            result = Run(checkout, selected, options, audience).complete()
+        audience.tell("run_finished", result)
+        return result
+
+
+@contextmanager
+def _exclusive_use(
+    project: Project, audience: Audience, should_stop: Callable[[], bool]
+) -> Iterator[None]:
+    try:
+        lock = FileLock(os.path.join(project.make_state_folder(), "lock"))
+        is_free = lock.try_acquire()
+    except OSError as error:
+        message = f"cannot write to {project.state_folder}: {error.strerror}"
+        raise SykliError(
+            "state-unwritable", message, "free some space, or check its permissions"
+        ) from None
+    if not is_free:
+        if os.environ.get(RUNNING_IN) == project.root:
+            message = "a task started `sykli run` in the checkout that it is running in"
+            raise SykliError("nested-run", message, "use `after` instead")
+        headstart.finish()  # The other run is changing files.
+        audience.notice("waiting for another run in this checkout to end")
+        while not lock.try_acquire():
+            if should_stop():
+                raise SykliError("interrupted", "stopped while waiting for another run")
+            time.sleep(POLL_SECONDS)
+    with lock:
+        yield
+
+
+def _select(
+    checkout: Checkout, names: list[str] | None, base: str | None, arguments: Sequence[str]
+) -> list[Task]:
+    """The tasks of this run, in the contract's order."""
+    graph = checkout.project.graph
+    named = set(names or ())
+    if base is not None:
+        from ..deciding.selection import affected, changed_since
+
+        touched = affected(checkout, changed_since(checkout, base, merge_base=True))
+        names = [name for name in names or graph.tasks if name in touched]
+    wanted = graph.tasks.keys() if names is None else graph.upstream(names)
+    tasks = [task for task in graph.tasks.values() if task.name in wanted]
+    if arguments and not named:
+        raise SykliError(
+            "usage", "arguments after `--` need a task", "write `sykli run TASK -- ARGUMENTS`"
+        )
+    return [
+        task.with_arguments(arguments) if arguments and task.name in named else task
+        for task in tasks
+    ]

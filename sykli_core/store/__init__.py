@@ -1,0 +1,1 @@
+"""Stored results: their bytes, and the caches that hold them."""

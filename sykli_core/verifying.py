@@ -1,0 +1,278 @@
+"""Checks a receipt against the contract and the code as they are now. It writes nothing."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from enum import IntEnum
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from .checkout.checkout import Checkout
+from .checkout.outputs import list_outputs, output_digests
+from .checkout.subject import inputs_digest, submodule_trees
+from .contract.model import Task
+from .deciding.decisions import changed_reads
+from .documents import MEBIBYTE, convert_document, read_bytes
+from .errors import SykliError
+from .files.filesets import differences
+from .files.paths import enclosing, unquote_path
+from .project import Project
+from .receipt import GOOD, Receipt, TaskRecord, overall_outcome
+from .text import printable
+from .wording import abridge
+
+RECEIPT_LIMIT = 1024 * MEBIBYTE
+_RUN_AGAIN = "run `sykli run` for a new receipt"
+_IF_SIGNED = "it looks signed: check it with `sykli verify --trust KEYS`, from sykli-sign"
+
+
+class Verdict(IntEnum):
+    """Also the exit code of `sykli verify`."""
+
+    VERIFIED = 0
+    FAILED = 1
+    INVALID = 2
+    CODE_DIFFERS = 3
+    CONTRACT_DIFFERS = 4
+
+
+class Check(Struct, frozen=True, omit_defaults=True):
+    name: str
+    ok: bool
+    expected: str
+    actual: str
+    #: The files or tasks that differ.
+    differences: Sequence[str] = ()
+    hint: str | None = None
+
+
+class Verification(Struct, kw_only=True):
+    schema: Literal["sykli-verify.v1"] = "sykli-verify.v1"
+    verified: bool
+    code: Verdict
+    #: In order, up to the first that fails.
+    checks: list[Check]
+
+
+def read_receipt(path: str | os.PathLike[str]) -> Receipt:
+    data = read_bytes(os.fspath(path), "receipt", RECEIPT_LIMIT)
+    try:
+        receipt = msgspec.json.decode(data, type=Receipt)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        hint = _IF_SIGNED if b'"payloadType"' in data else _RUN_AGAIN
+        # The slower reader takes any Unicode encoding, and words the error.
+        receipt = convert_document(data, os.fspath(path), Receipt, "receipt", hint)
+    if not receipt.run_id:
+        message = (
+            f"the receipt {os.fspath(path)} was written by the Rust sykli, whose digests differ"
+        )
+        raise SykliError("invalid-receipt", message, _RUN_AGAIN)
+    return receipt
+
+
+def verify(
+    project: Project, receipt: Receipt | str | os.PathLike[str], tasks: Sequence[str] = ()
+) -> Verification:
+    """Check that `receipt` shows `tasks` (by default, all) passing on the code that is here now.
+
+    Load the project with `check_lock=False` to get a verdict, and not an error, on lock drift.
+    """
+    receipt = receipt if isinstance(receipt, Receipt) else read_receipt(receipt)
+    checks = []
+    for verdict, check in _checks(project, receipt, tasks):
+        checks.append(check)
+        if not check.ok:
+            return Verification(verified=False, code=verdict, checks=checks)
+    return Verification(verified=True, code=Verdict.VERIFIED, checks=checks)
+
+
+def _compare(
+    name: str, expected: str, actual: str, differing: Sequence[str] = (), hint: str = _RUN_AGAIN
+) -> Check:
+    ok = expected == actual and not differing
+    return Check(
+        name, ok, expected, actual, [printable(each) for each in differing], None if ok else hint
+    )
+
+
+def _checks(
+    project: Project, receipt: Receipt, names: Sequence[str]
+) -> Iterator[tuple[Verdict, Check]]:
+    if project.pinned_hash:
+        hint = "review the change, then run `sykli lock`"
+        yield (
+            Verdict.CONTRACT_DIFFERS,
+            _compare("contract lock", project.pinned_hash, project.contract_hash, hint=hint),
+        )
+    yield (
+        Verdict.CONTRACT_DIFFERS,
+        _compare("contract", receipt.contract_hash, project.contract_hash),
+    )
+    graph = project.graph
+    needed = graph.upstream(graph.named(names)) if names else graph.tasks.keys()
+    records = [record for record in receipt.tasks if record.name in needed]
+    if not receipt.subject.inputs_digest.startswith(project.digests.label("")):
+        message = f"the receipt's digests are not {project.digests.name}"
+        raise SykliError("invalid-receipt", message, f"choose the same hasher, or {_RUN_AGAIN}")
+    with Checkout(project) as checkout:
+        yield Verdict.CODE_DIFFERS, _check_tree(checkout, receipt)
+        # A failure is a failure whatever the run did to the files.
+        changed = receipt.subject.changed_during_run
+        if changed and all(record.outcome in GOOD for record in records):
+            yield (
+                Verdict.CODE_DIFFERS,
+                _compare("run", "no change while it ran", "changes", changed),
+            )
+        ran = [(graph.tasks[record.name], record) for record in records if record.outcome in GOOD]
+        made = [
+            (graph.tasks[r.name], r)
+            for r in receipt.tasks
+            if r.outcome in GOOD and r.name in graph.tasks
+        ]
+        wrong, absent = _compare_outputs(checkout, made)
+        if len(ran) == len(records) == len(needed):
+            yield Verdict.CODE_DIFFERS, _check_inputs(checkout, receipt, ran, absent)
+            yield (
+                Verdict.CODE_DIFFERS,
+                _compare("outputs", "as recorded", "others" if wrong else "as recorded", wrong),
+            )
+    faults = list(_record_faults(project, receipt, needed))
+    hint = f"name the tasks that it covers with --task, or {_RUN_AGAIN}"
+    yield (
+        Verdict.INVALID,
+        _compare("records", "consistent", "inconsistent" if faults else "consistent", faults, hint),
+    )
+    bad = [f"{r.name}: {r.outcome}" for r in records if r.outcome not in GOOD or not r.importable]
+    outcome = overall_outcome(records)
+    yield (
+        Verdict.FAILED,
+        _compare("outcome", "passed" if bad else outcome, outcome, bad, "see `sykli log TASK`"),
+    )
+
+
+def _check_tree(checkout: Checkout, receipt: Receipt) -> Check:
+    subject, trees = receipt.subject, checkout.worktree.trees()
+    tree, submodules = trees[""], submodule_trees(trees)
+    differing = sorted({path for path, _ in submodules.items() ^ subject.submodule_trees.items()})
+    if tree.oid == subject.tree_oid:
+        return _compare("tree", subject.tree_oid, tree.oid, differing)
+    from .files.trees import HeadTree, moved_paths
+
+    git = checkout.project.git
+    then = {unquote_path(path): entry for path, entry in subject.uncommitted.items()}
+    paths = {*then, *tree.uncommitted, *map(unquote_path, subject.transcripts)}
+    head = HeadTree(git, git.head_tree, paths)
+    now = {path: tree.uncommitted.get(path, head.entry(path)) for path in paths}
+    # Generated files that were never committed may be missing, and sykli's own output may differ.
+    outputs, by_products = (
+        checkout.inputs.outputs.named,
+        set(map(unquote_path, subject.by_products)),
+    )
+    transcripts = {*map(unquote_path, subject.transcripts), *checkout.by_products.transcripts}
+    excused = {
+        path: then.get(path)
+        for path in paths
+        if head.entry(path) is None
+        and (
+            path in transcripts
+            or (now[path] is None and (path in by_products or enclosing(path, outputs)))
+        )
+    }
+    with suppress(ValueError):  # The entries come from the receipt, and may be anything.
+        if excused and head.id_with(tree.uncommitted | excused) == subject.tree_oid:
+            return _compare("tree", subject.tree_oid, subject.tree_oid, differing)
+    with suppress(SykliError, IndexError, ValueError):  # The receipt's commit may not be here.
+        old_head = (
+            subject.head_tree_oid if subject.head_tree_oid != tree.head_oid else git.head_tree
+        )
+        paths.update(moved_paths(git, old_head) or ())
+        old, head = HeadTree(git, old_head, paths), HeadTree(git, git.head_tree, paths)
+        differing += sorted(
+            path
+            for path in paths - excused.keys()
+            if then.get(path, old.entry(path)) != tree.uncommitted.get(path, head.entry(path))
+        )
+    return _compare("tree", subject.tree_oid, tree.oid, differing)
+
+
+def _compare_outputs(
+    checkout: Checkout, made: list[tuple[Task, TaskRecord]]
+) -> tuple[list[str], set[str]]:
+    """The outputs that are there and differ, and those that are wholly absent."""
+    project, wrong, absent = checkout.project, [], set()
+    for task, record in made:
+        paths = project.outputs_of(task)
+        found = (
+            output_digests(project, task, list_outputs(checkout.snapshot, paths)) if paths else {}
+        )
+        for written, path in zip(task.outputs, paths, strict=True):
+            if written not in found:
+                absent.add(path)
+            elif found[written] != record.output_digests.get(written):
+                wrong.append(path)
+    return wrong, absent
+
+
+def _check_inputs(
+    checkout: Checkout, receipt: Receipt, ran: list[tuple[Task, TaskRecord]], absent: set[str]
+) -> Check:
+    digests, manifests = checkout.project.digests, checkout.manifests
+    differing: dict[str, None] = {}
+    # A later task may have written these again. The tree covers what they held in the end.
+    by_products = set(receipt.subject.by_products)
+    current = {record.name: record for record in receipt.tasks}
+    for task, record in ran:
+        declared = checkout.inputs.declared(task)
+        seen, now = record.inputs_digest, declared.sources
+        if seen == digests.label(now) and not absent:
+            seen, now = record.generated_digest or seen, declared.digest
+        if seen != digests.label(now):
+            current[task.name] = msgspec.structs.replace(record, inputs_digest=digests.label(now))
+            then = manifests.get((seen or "").partition(":")[2])
+            paths = (
+                [path for path, _, _ in differences(then, manifests[declared.digest])]
+                if then
+                else []
+            )
+            differing |= dict.fromkeys(paths or [f"the inputs of {task.name}"])
+        if record.undeclared_reads:
+            reads = {
+                unquote_path(path): content
+                for path, content in record.undeclared_reads.items()
+                if path not in by_products
+            }
+            differing |= dict.fromkeys(
+                p for p in changed_reads(checkout, reads) if not enclosing(p, absent)
+            )
+    return _compare(
+        "inputs",
+        receipt.subject.inputs_digest,
+        inputs_digest(current.values(), digests),
+        list(differing),
+    )
+
+
+def _record_faults(project: Project, receipt: Receipt, needed: Collection[str]) -> Iterator[str]:
+    tasks, names = project.graph.tasks, [record.name for record in receipt.tasks]
+    present = set(names)
+    if missing := [name for name in tasks if name in needed and name not in present]:
+        yield f"no record of {abridge(missing)}"
+    if names != [name for name in tasks if name in present]:
+        yield "its tasks are not the contract's, in the contract's order"
+        return
+    for record in receipt.tasks:
+        if record.command != tasks[record.name].command:
+            yield f"{record.name} ran another command"
+        exits = {"passed": (0,), "cached": (0, None)}.get(record.outcome)
+        if exits and (record.exit_code not in exits or record.error is not None):
+            yield f"{record.name} is {record.outcome}, but has an error or a failing exit code"
+        if (
+            record.outcome == "failed"
+            and record.exit_code == 0
+            and record.failure_class != "missing_output"
+        ):
+            yield f"{record.name} is failed, but has exit code 0"
+    if (receipt.outcome in GOOD) != (overall_outcome(receipt.tasks) in GOOD):
+        yield f"its outcome is {receipt.outcome}, but its tasks' is not"
