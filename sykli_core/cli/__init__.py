@@ -16,6 +16,7 @@ from .options import (
 )
 from .output import (
     CANNOT_EVALUATE as CANNOT_EVALUATE,
+    ErrorDocument as ErrorDocument,
     exit_with_verdict as exit_with_verdict,
     fail as fail,
     print_json as print_json,

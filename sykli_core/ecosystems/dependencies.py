@@ -19,7 +19,7 @@ from .interface import Layout
 from .packages import PackageFiles
 
 if TYPE_CHECKING:
-    from ..engine.checkout import Checkout
+    from ..checkout.checkout import Checkout
 
 #: Gives the folders of the local packages that a task is built from.
 Dependencies = Callable[[Task], Iterable[str]]

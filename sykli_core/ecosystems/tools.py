@@ -6,8 +6,8 @@ import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from ..documents import plain_text
 from ..errors import SykliError
+from ..text import plain_text
 
 #: For `pass_env`: what a tool needs to fetch dependencies through a proxy or over SSH.
 NETWORK_VARIABLES = ("*PROXY", "*_proxy", "SSL_CERT_*", "GIT_SSL_*", "SSH_AUTH_SOCK")
