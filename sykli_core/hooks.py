@@ -93,6 +93,8 @@ class RunGuard(Record, frozen=True):
 
     markers: tuple[str, ...]
     load: Callable[[], "Guard"]
+    #: If false, the guard is not asked for a refusal, and a run of hits does not load it.
+    may_refuse: bool = True
 
 
 class Command(Record, frozen=True):

@@ -45,6 +45,8 @@ def imported_by(project, *arguments):
     "command", ["run", "run --json", "plan --explain --json", "verify .sykli/receipt.json"]
 )
 def test_a_warm_command_imports_only_what_it_needs(copying, command):
+    for manifest in ("package.json", "go.mod", "pyproject.toml"):
+        copying.write(manifest)
     copying.commit()
     copying.run()
     copying.write(".sykli/receipt.json", copying.run().stdout)

@@ -16,7 +16,7 @@ from ..files.paths import ancestors, enclosing, is_within, join, split
 from ..files.patterns import Patterns
 from .interface import Layout
 
-# The patterns are compiled on first use, since a run of hits imports this module for its guards.
+# The patterns are compiled on first use, since a run of hits may import this module for a guard.
 #: Prose in a folder with one of these names is there for a program to read.
 _DATA_FOLDER = r"(?:^|/)_*(?:tests?|test-?data|spec|fixtures?|snapshots?|templates?|views|data)_*/"
 #: A word in quotes, or in a command, that leaves its folder or may name prose.

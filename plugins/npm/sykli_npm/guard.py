@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from sykli_core import Checkout
 
 #: Programs that are, or may start, such a tool.
-# Compiled on first use: a run of hits loads this guard and never asks it.
 _RUNNERS = r"(?<![\w-])(?:p?np[mx]|yarn|bunx?|make|(?:vue-)?tsc|eslint)(?![\w-])"
 #: Where npm, pnpm and Yarn record what they have installed.
 _RECORDS = (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
