@@ -1,20 +1,18 @@
-"""Times `sykli assess` on bundles of 1,000 records, each as large as GitHub's real ones.
-
-Usage: evidence.py [REPEATS]
-"""
+"""Times `sykli assess` on bundles of 1,000 records, each as large as GitHub's real records."""
 
 import json
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 from unittest.mock import patch
 
+from timing import SYKLI, measure, must, print_header, print_row
+
 from sykli_core._bundled.sykli_evidence import gh
 from sykli_core.cli.main import dispatch
 
+REPEATS = 21
 HEAD, REPOSITORY = "a" * 40, {"id": 1, "full_name": "example/widgets"}
 BRANCH = {"sha": HEAD, "repo": REPOSITORY}
 PULL = {"number": 7, "user": {"id": 1}, "head": BRANCH, "base": BRANCH}
@@ -79,20 +77,14 @@ def collect(folder: Path, runs: int, reviews: int) -> list[str]:
     return ["assess", str(next(store.iterdir())), "--requirements", requirements]
 
 
-def milliseconds(arguments: list[str]) -> float:
-    command, start = [sys.executable, "-P", "-m", "sykli_core", *arguments], time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return (time.perf_counter() - start) * 1000
-
-
-def main(repeats: str = "15") -> None:
-    print(" runs  reviews  median ms  least ms")
+def main() -> None:
+    print_header("runs", "reviews", "median ms", "least ms")
     for runs, reviews in ((1, 1), (500, 500), (1000, 0), (1000, 1000)):
         with tempfile.TemporaryDirectory() as folder:
-            arguments = collect(Path(folder), runs, reviews)
-            times = [milliseconds(arguments) for _ in range(int(repeats))]
-        print(f"{runs:5}  {reviews:7}  {statistics.median(times):9.0f}  {min(times):8.0f}")
+            argv = SYKLI, *collect(root := Path(folder), runs, reviews)
+            times = [must(measure(argv, root)).ms for _ in range(REPEATS)]
+        print_row(runs, reviews, statistics.median(times), min(times))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -53,9 +53,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     repository: str
     pull_request: int
     interval: Interval
-    #: Each role's endpoint, and how reading it ended.
+    #: Each role's endpoint.
     selectors: dict[str, str]
-    terminations: dict[str, str]
+    #: How reading each role ended. Early versions of the Rust sykli leave it out.
+    terminations: dict[str, str] = {}
     responses: Annotated[list[Response], Meta(max_length=_RESPONSE_LIMIT)]
     gaps: list[Gap]
     requirements: str | None

@@ -216,6 +216,12 @@ def test_striking_a_gap_from_the_manifest_gains_nothing(sykli, github, project):
     assert sykli.assess(bundle=bundle.rename(project / "renamed")).code == 3
 
 
+def test_a_manifest_without_terminations_is_read(sykli, project):
+    bundle = Path(sykli.collect()).rename(project / "renamed")
+    edit_manifest(bundle, lambda manifest: manifest.pop("terminations"))
+    assert sykli.assess(bundle=bundle).code == 0
+
+
 def test_an_absent_page_never_establishes(sykli, github, project):
     github.reviews += [github.review("COMMENTED", id=-n) for n in range(1, 150)]
     bundle = Path(sykli.collect()).rename(project / "renamed")

@@ -227,6 +227,7 @@ def test_bad_orders_for_resume_start_nothing(shop):
         ("--retry filled", "nothing-to-retry"),
         ("--retry build --operation filled", "usage"),
         ("--abandon build", "attempt-not-lost"),
+        ("--abandon filled", "unknown-attempt"),
     ):
         assert shop.on("resume", *arguments.split()).json["code"] == code
     assert len(shop.facts()) == 2

@@ -47,7 +47,7 @@ def action() -> None:
 @action.command()
 @click.argument("labels", nargs=-1, metavar="[LABEL]...")
 def prepare(labels: tuple[str, ...]) -> None:
-    """Name the folder and the keys under which this job keeps its results.
+    """Name the folder and keys for this job's results.
 
     Uses of the Action with different LABELs keep their results apart.
 

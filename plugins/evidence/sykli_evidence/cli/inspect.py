@@ -23,7 +23,7 @@ _DEFAULT_STORE = os.path.join(".sykli", "evidence")
 @click.command()
 @click.option("--repo", metavar="OWNER/NAME", required=True, help="A repository on github.com.")
 @click.option(
-    "--pr", type=click.IntRange(1, 2**63 - 1), metavar="N", required=True, help="The pull request."
+    "--pr", type=click.IntRange(min=1), metavar="N", required=True, help="The pull request."
 )
 @click.option("--requirements", "path", metavar="FILE", help="Also judge it against FILE.")
 @click.option(

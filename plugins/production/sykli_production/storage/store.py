@@ -75,7 +75,11 @@ class Production:
         """By the start of its id, or as the last attempt of the operation with that name."""
         attempts = self.history.attempts
         hint = f"`sykli status {short(self.id)}` shows each operation's attempt"
-        return self.history.latest.get(name) or attempts[expand(name, attempts, "attempt", hint)]
+        if name not in self.history.selected:
+            return attempts[expand(name, attempts, "attempt", hint)]
+        if name not in self.history.latest:
+            raise SykliError("unknown-attempt", f"{name} has not been attempted", hint)
+        return self.history.latest[name]
 
     def log(self, attempt: str) -> bytes:
         path = self.path("logs", attempt)
