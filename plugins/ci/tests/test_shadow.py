@@ -92,14 +92,14 @@ def test_it_reports_and_leaves_the_repository_as_it_was(project, edited, tmp_pat
     }
 
 
-def test_it_finds_reuse_that_would_have_been_wrong(project):
+def test_it_finds_reuse_that_would_have_been_wrong(project, tmp_path):
+    """Both tasks read the commit's id in a way that sykli cannot see."""
     project.write("in.txt")
-    project.task(
-        "reads-git", "git log -1 --format=%s | grep Base || ! echo Moved", inputs=["in.txt"]
-    )
-    project.task("stamps", "git rev-parse HEAD > stamp", inputs=["in.txt"], outputs=["stamp"])
+    check = f"grep -qf {tmp_path}/base .git/HEAD || ! echo Moved"
+    project.task("reads-git", check, inputs=["in.txt"])
+    project.task("stamps", "cat .git/HEAD > stamp", inputs=["in.txt"], outputs=["stamp"])
     project.task("follows", "true", inputs=["in.txt"], after=["reads-git"])
-    project.commit("Base")
+    (tmp_path / "base").write_text(project.commit("Base"))
     project.commit("Candidate")
     done = shadow(project)
     assert verdicts(done) == {
