@@ -14,7 +14,9 @@ from msgspec import Struct
 if TYPE_CHECKING:
     import click
 
+    from .checkout.checkout import Checkout
     from .ecosystems.interface import Ecosystem
+    from .errors import SykliError
     from .hashing import Hash
     from .interfaces import Cache, Executor, Guard, Observer, Reporter, Signer
     from .policies import Policy
@@ -93,8 +95,8 @@ class RunGuard(Record, frozen=True):
 
     markers: tuple[str, ...]
     load: Callable[[], "Guard"]
-    #: If false, the guard is not asked for a refusal, and a run of hits does not load it.
-    may_refuse: bool = True
+    #: Asked before anything is run or reused. The error that it gives stops the run.
+    refusal: Callable[["Checkout"], "SykliError | None"] = lambda _: None
 
 
 class Command(Record, frozen=True):

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, BinaryIO, Protocol
 from msgspec import Struct
 
 from .contract.model import Task
-from .errors import SykliError
 
 if TYPE_CHECKING:
     from .checkout.checkout import Checkout
@@ -191,9 +190,7 @@ class Observer:
 
 
 class Guard:
-    def refusal(self, checkout: "Checkout") -> SykliError | None:
-        """A reason not to run. It is asked for before anything is run or reused."""
-        return None
+    """Takes part in each execution. A run of nothing but hits does not load it."""
 
     def before_task(self, checkout: "Checkout", task: Task, changed: Sequence[str] | None) -> None:
         """Prepare an execution. `changed` are the files that differ from the last, if known."""

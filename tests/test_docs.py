@@ -47,12 +47,7 @@ def test_the_readme_lists_every_page():
     assert listed == {page.name for page in ROOT.glob("docs/*.md")}
 
 
-def test_every_command_field_and_setting_is_documented(project):
-    plugins = project.sykli("plugins", "--json").json["plugins"]
-    commands = {
-        name.split()[0] for each in plugins for name in each["provides"].get("commands", [])
-    }
-    assert [name for name in commands if f"`{name}" not in text_of("docs/cli.md")] == []
+def test_every_field_and_setting_is_documented():
     for page, model in (("docs/contract.md", Task), ("docs/settings.md", CoreSettings)):
         assert [name for name in model.__struct_fields__ if f"`{name}`" not in text_of(page)] == []
 

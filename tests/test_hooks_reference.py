@@ -58,9 +58,10 @@ def test_it_lists_each_member_of_an_interface_and_marks_the_required(interface):
 
 def test_the_helpers_and_settings_that_it_names_exist():
     shared = re.findall(r"`(\w+)`", SECTIONS["sykli_commands"].partition("commands share")[2])
-    assert shared
-    assert set(shared) <= vars(cli).keys()
-    settings = {cell.strip("`") for cell in first_cells("Choosing and disabling")}
+    assert set(shared) == {
+        name for name, each in vars(cli).items() if name[0] != "_" and not inspect.ismodule(each)
+    }
+    settings = set(re.findall(r"`(\w+)`", SECTIONS["Choosing and disabling"]))
     assert settings <= set(CoreSettings.__struct_fields__)
     methods = re.findall(r"`(\w+)\(", " ".join(first_cells("The test kit")))
     assert set(methods) <= vars(ScratchProject).keys()

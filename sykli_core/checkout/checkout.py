@@ -1,7 +1,7 @@
 """A project together with its files as they are now, and what earlier runs left to remember."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import starmap
 from typing import Any
@@ -132,18 +132,13 @@ class Checkout:
 
     @cached_property
     def guards(self) -> list[Guard]:
-        return self._load_guards(self.project.plugins.all(RunGuard))
+        return [self.project.plugins.call(each, each.load) for each in self._guard_records]
 
     def auditor_of(self, task: Task) -> Auditor | None:
         return self.auditor if self.auditor and self.auditor.audits(task) else None
 
     def refusal(self) -> SykliError | None:
-        guards = self._load_guards(g for g in self.project.plugins.all(RunGuard) if g.may_refuse)
-        return next(filter(None, (guard.refusal(self) for guard in guards)), None)
-
-    def _load_guards(self, records: Iterable[RunGuard]) -> list[Guard]:
-        present = (each for each in records if self._holds(each.markers))
-        return [self.project.plugins.call(each, each.load) for each in present]
+        return next(filter(None, (each.refusal(self) for each in self._guard_records)), None)
 
     def save(self) -> None:
         """Remember what was learnt. Only the holder of the checkout's lock may."""
@@ -167,6 +162,10 @@ class Checkout:
         remember(self.project, "checkout", state)
         if folders := self.snapshot.new_folder_list():
             write_atomically(f"{self.project.state_folder}/state/{LIST_NAME}", folders)
+
+    @cached_property
+    def _guard_records(self) -> list[RunGuard]:
+        return [each for each in self.project.plugins.all(RunGuard) if self._holds(each.markers)]
 
     @cached_property
     def _has_tool_caches(self) -> bool:

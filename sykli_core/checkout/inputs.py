@@ -86,7 +86,9 @@ class Inputs:
             found = collector.found
             for path, rules in entry.places:
                 if rules or not collector.take_named(path):
-                    collector.search(path, rules or ALL_BELOW, keep, entry.excluded, is_named=True)
+                    collector.search(
+                        path, rules or ALL_BELOW, keep, entry.excluded.covers, is_named=True
+                    )
             if entry.required and collector.found == found:
                 unmatched.append(f"'{entry.text}'")
         fileset = self.sets.finish(collector)
@@ -122,8 +124,13 @@ class Inputs:
         def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
             return self.without_by_products(collector, folder, own.without(folder, names))
 
-        collector.search(top, ALL_BELOW, keep, own, is_named=True)
+        collector.search(top, ALL_BELOW, keep, own.covers, is_named=True)
         return self.sets.finish(collector)
+
+    def declares_all(self, folder: str) -> bool:
+        """Whether one task's inputs hold all that is below `folder`, now and later."""
+        places = (folder, split(folder)[0])
+        return any(each.covers(folder) for place in places for each in self._claims.get(place, ()))
 
     def without_by_products(
         self, collector: Collector, folder: str, names: Sequence[str]

@@ -93,7 +93,7 @@ class Surroundings:
                         collector.put(path, PRESENT)
                 return ()
 
-            collector.search(top, ALL_BELOW, keep, self._inputs.outputs)
+            collector.search(top, ALL_BELOW, keep, self._inputs.outputs.covers)
             return self._sets.finish(collector)
 
         return self._sets.get(("alike", self._by_products.version, top, kind), choose, None)
@@ -123,8 +123,11 @@ class Surroundings:
         def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
             return counted(folder, self._unclaimed_names(task, folder, names))
 
-        top = self._project.folder_of(task)
-        collector.search(top, ALL_BELOW, keep, self._inputs.patterns(task).excluded)
+        def skip(folder: str) -> bool:
+            return excluded.covers(folder) or self._inputs.declares_all(folder)
+
+        top, excluded = self._project.folder_of(task), self._inputs.patterns(task).excluded
+        collector.search(top, ALL_BELOW, keep, skip)
         for path in ancestors(top):
             folder = collector.look_in(path)
             question = path, folder.layout, _exclusions(task) and (top, _exclusions(task))

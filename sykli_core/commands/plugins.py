@@ -26,7 +26,10 @@ DOCUMENTS = [PluginList]
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """List the installed plugins and what each provides."""
+    """List the installed plugins and what each provides.
+
+    Exits 0, or 2 if a plugin does not load or two provide the same thing.
+    """
     installed = current_site().plugins
     plugins = {
         name: Plugin(name, origin.distribution, name not in installed.disabled)

@@ -28,31 +28,22 @@ DOCUMENTS = [Contract, Validation, ErrorDocument]
 @click.argument("contract", required=False)
 @json_option
 def command(contract: str | None, as_json: bool) -> None:
-    """Check the contract and its lock. Exits 0 if they are valid and agree, else 1."""
+    """Check the contract and its lock.
+
+    Exits 0 if they are valid and agree, and 1 if not.
+    """
+    name = printable(contract or "sykli.json")
     try:
         project = load_project(contract)
     except SykliError as error:
         if not as_json:
             fail(error, as_json=False, code=1)
         errors = [printable(each) for each in error.details or [str(error)]]
-        print_json(
-            Validation(
-                contract=printable(contract or "sykli.json"),
-                valid=False,
-                contract_hash=None,
-                errors=errors,
-            )
-        )
+        print_json(Validation(contract=name, valid=False, contract_hash=None, errors=errors))
         sys.exit(1)
     if as_json:
-        print_json(
-            Validation(
-                contract=printable(project.path),
-                valid=True,
-                contract_hash=project.contract_hash,
-                errors=[],
-            )
-        )
+        name, digest = printable(project.path), project.contract_hash
+        print_json(Validation(contract=name, valid=True, contract_hash=digest, errors=[]))
     else:
         pinned = "pinned" if project.pinned_hash else "not pinned"
         say(f"valid: {project.path} ({counted(len(project.graph.tasks), 'task')}, {pinned})")

@@ -10,7 +10,7 @@ from msgspec import Struct
 from .contents import FOLDER, UNREADABLE
 from .folders import EMPTY, Folder
 from .paths import NEVER_INPUTS, child, is_within, relative, split
-from .patterns import ALL_BELOW, EVERYTHING, Rules, Selector, descend, file_test
+from .patterns import ALL_BELOW, EVERYTHING, Rules, descend, file_test
 from .snapshot import Snapshot
 from .stamps import UNTRUSTED, stamp_of, unpack
 
@@ -20,6 +20,7 @@ Manifest = dict[str, tuple[str, str]]
 PRESENT = "present"
 #: Narrows the names of files in a folder.
 Filter = Callable[[str, Sequence[str]], Sequence[str]]
+Skip = Callable[[str], bool]
 
 
 class FileSet(Struct, gc=False):
@@ -168,9 +169,9 @@ class Collector:
                 self._take_singly(child(shown, name), child(real, name))
 
     def search(
-        self, top: str, rules: Rules, keep: Filter, skip: Selector, *, is_named: bool = False
+        self, top: str, rules: Rules, keep: Filter, skip: Skip, *, is_named: bool = False
     ) -> None:
-        """Take what `rules` select from `top` down, `keep` keeps, and is in no folder of `skip`."""
+        """Take what `rules` select from `top` down, `keep` keeps, and is in no folder to `skip`."""
         real = self._locate(top)
         swept = real in self._snapshot.folders
         # Someone who names a folder whose files git ignores means those files.
@@ -180,7 +181,7 @@ class Collector:
         followed = set()
         while pending:
             shown, real, rules, swept = pending.pop()
-            if EVERYTHING in skip.rules_in(shown) or not (folder := self._open(real, swept)):
+            if skip(shown) or not (folder := self._open(real, swept)):
                 continue
             names = folder.names
             chosen = names if EVERYTHING in rules else list(filter(file_test(rules), names))

@@ -33,24 +33,19 @@ class Repository:
         self.forced = paths | {f"{folder}/" for path in paths for folder in ancestors(path)}
 
     @cached_property
-    def _tracked(self) -> dict[str, set[str]]:
-        """The tracked files and folders in each folder."""
-        names: dict[str, set[str]] = {}
-        for path in self.git.index:
-            folder, _, name = path.rpartition("/")
-            while folder not in names:
-                names[folder] = {name}
-                folder, _, name = folder.rpartition("/")
-            names[folder].add(name)
-        return names
+    def _tracked(self) -> set[str]:
+        """The tracked files, and their folders."""
+        folders = {path.rpartition("/")[0] for path in self.git.index}
+        return folders.union(self.git.index, *map(ancestors, folders))
 
     def tracks_all(self, folder: str, names: list[str]) -> bool:
         """A short cut past asking about each name, where the index has been read anyway."""
-        return self.index_changed and self._tracked.get(self.inner(folder), set()).issuperset(names)
+        prefix = child(self.inner(folder), "")
+        return self.index_changed and self._tracked.issuperset(map(prefix.__add__, names))
 
     def forget_tracked(self) -> None:
         """Free the short cut's memory. Git answers for the few names that come later."""
-        self._tracked = {}
+        self._tracked = set()
 
     def inner(self, path: str) -> str:
         return path[len(self.folder) + 1 :] if self.folder else path

@@ -127,6 +127,10 @@ class Selector:
                     self._rules[place] = rules | ALL_BELOW if place in self.named else rules
         return self._rules[folder]
 
+    def covers(self, folder: str) -> bool:
+        """Whether all that is below `folder` is selected."""
+        return EVERYTHING in self.rules_in(folder)
+
     def without(self, folder: str, names: Sequence[str]) -> Sequence[str]:
         """Those of the files `names` in `folder` that are not selected."""
         rules, named = self.rules_in(folder), self.names_in(folder)
@@ -194,6 +198,11 @@ class Patterns:
     def excluded(self) -> Selector:
         """Every exclusion in the list."""
         return self._groups[0][1]
+
+    def covers(self, folder: str) -> bool:
+        """Whether all that is below `folder` is selected, with no exclusion to narrow that."""
+        included, excluded = self._groups[-1]
+        return not (excluded.named or excluded.roots) and included.covers(folder)
 
     def matches(self, path: str) -> bool:
         """Whether `path` is selected, going by its name alone."""

@@ -95,12 +95,19 @@ class Executions:
         is_watched = not (self._checkout.guards and (declared.others or declared.probes))
         self.watch.sync(only_if_changed=is_watched)
         if self._checkout.guards and contents.epoch != epoch:
-            decision = replace(
-                self.fingerprint(decision.task), stored=decision.stored, damage=decision.damage
-            )
+            decision = self._after_touching(decision)
         trace = self.watch.start(decision.task, decision.survey)
         self.running[decision.task.name] = Execution(
             decision, reasons, trace, self._launch(decision)
+        )
+
+    def _after_touching(self, decision: Decision) -> Decision:
+        """`decision` with the stamps that its files have now, which guards may have changed."""
+        if (survey := self._checkout.survey(decision.task)).digests == decision.survey.digests:
+            self.watch.judge()
+            return replace(decision, survey=survey)
+        return replace(
+            self.fingerprint(decision.task), stored=decision.stored, damage=decision.damage
         )
 
     def wait(self) -> Execution | None:

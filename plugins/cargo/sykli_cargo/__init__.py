@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sykli_core import ContractReader, Detector, RunGuard, hookimpl
 
 if TYPE_CHECKING:
-    from sykli_core import Guard
+    from sykli_core import Checkout, Guard, SykliError
     from sykli_core.ecosystems import Ecosystem
 
 
@@ -22,6 +22,12 @@ def _guard() -> "Guard":
     return CargoGuard()
 
 
+def _refusal(checkout: "Checkout") -> "SykliError | None":
+    from .coverage import refusal
+
+    return refusal(checkout)
+
+
 def _emit(path: str) -> bytes:
     from .emitter import emit
 
@@ -35,7 +41,7 @@ def sykli_detectors() -> Iterator[Detector]:
 
 @hookimpl
 def sykli_run_guards() -> Iterator[RunGuard]:
-    yield RunGuard("cargo", ("Cargo.toml",), _guard)
+    yield RunGuard("cargo", ("Cargo.toml",), _guard, _refusal)
 
 
 @hookimpl

@@ -1,5 +1,16 @@
 """The files that some task must declare in a Cargo project."""
 
+import os
+import re
+from typing import TYPE_CHECKING
+
+from sykli_core import SykliError, Task, counted, join
+
+if TYPE_CHECKING:
+    from sykli_core import Checkout
+
+CARGO_COMMAND = re.compile(r"(?<![\w-])cargo(?![\w-])")
+
 CONFIGURATION = (
     "rust-toolchain",
     "rust-toolchain.toml",
@@ -21,4 +32,34 @@ def must_be_declared(path: str) -> bool:
         or name in _NAMES
         or "tests" in folders
         or (folders[-1:] == [".cargo"] and name in ("config", "config.toml"))
+    )
+
+
+def refusal(checkout: "Checkout") -> SykliError | None:
+    project = checkout.project
+    manifest = join(project.prefix, "Cargo.toml")
+    if not os.path.isfile(os.path.join(project.root, manifest)) or not any(
+        CARGO_COMMAND.search(task.command) or _names_manifest(checkout, task, manifest)
+        for task in project.contract.tasks
+    ):
+        return None
+    start = len(project.prefix) + bool(project.prefix)
+    missing = sorted(
+        path
+        for path in checkout.undeclared_files(project.prefix)
+        if must_be_declared(path[start:]) and path != project.metadata_paths[0]
+    )
+    if not missing:
+        return None
+    message = f"no task declares {counted(len(missing), 'file')} that Cargo may read"
+    hint = "run `sykli init --update`, or add each to a task's inputs and run `sykli lock`"
+    return SykliError("cargo-missing-inputs", message, hint, missing)
+
+
+def _names_manifest(checkout: "Checkout", task: Task, manifest: str) -> bool:
+    """Whether a task declares the manifest on purpose, and not merely through `**`."""
+    folder = checkout.project.folder_of(task)
+    return any(
+        entry.endswith("Cargo.toml") and join(folder, entry.removeprefix("?")) == manifest
+        for entry in task.inputs
     )

@@ -1,4 +1,4 @@
-"""Refuses a contract that leaves out Rust files, and makes Cargo and Clippy see every change."""
+"""Makes Cargo and Clippy see every change."""
 
 import os
 import re
@@ -6,15 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from sykli_core import SykliError, Task, counted, is_within, join
+from sykli_core import Task, is_within, join
 from sykli_core.ecosystems import Dependencies, DependencyGuard, Layout, MtimeGuard
 
-from .coverage import must_be_declared
+from .coverage import CARGO_COMMAND
 
 if TYPE_CHECKING:
     from sykli_core import Checkout
-
-_CARGO = re.compile(r"(?<![\w-])cargo(?![\w-])")
 
 
 class CargoGuard(DependencyGuard, MtimeGuard):
@@ -25,29 +23,9 @@ class CargoGuard(DependencyGuard, MtimeGuard):
         self._has_checked_clippy = False
         self._rebuilt: set[str] = set()
 
-    def refusal(self, checkout: "Checkout") -> SykliError | None:
-        project = checkout.project
-        manifest = join(project.prefix, "Cargo.toml")
-        if not os.path.isfile(os.path.join(project.root, manifest)) or not any(
-            _CARGO.search(task.command) or _names_manifest(checkout, task, manifest)
-            for task in project.contract.tasks
-        ):
-            return None
-        start = len(project.prefix) + bool(project.prefix)
-        missing = sorted(
-            path
-            for path in checkout.undeclared_files(project.prefix)
-            if must_be_declared(path[start:]) and path != project.metadata_paths[0]
-        )
-        if not missing:
-            return None
-        message = f"no task declares {counted(len(missing), 'file')} that Cargo may read"
-        hint = "run `sykli init --update`, or add each to a task's inputs and run `sykli lock`"
-        return SykliError("cargo-missing-inputs", message, hint, missing)
-
     def trusts_mtimes(self, checkout: "Checkout", task: Task) -> bool:
         # A script or a Makefile can run Cargo too.
-        return bool(_CARGO.search(task.command)) or any(
+        return bool(CARGO_COMMAND.search(task.command)) or any(
             path.endswith(".rs") for path in checkout.inputs_of(task)
         )
 
@@ -70,7 +48,7 @@ class CargoGuard(DependencyGuard, MtimeGuard):
 
     def runs_tool(self, task: Task) -> bool:
         # rustfmt reads neither dependencies nor embedded files.
-        return len(_CARGO.findall(task.command)) > task.command.count("cargo fmt")
+        return len(CARGO_COMMAND.findall(task.command)) > task.command.count("cargo fmt")
 
     def read_dependencies(self, layout: Layout) -> Dependencies:
         from .workspaces import Manifests
@@ -101,12 +79,3 @@ def _manifests_older_than_clippy_settings(checkout: "Checkout") -> list[str]:
     newest = max((status.st_ctime_ns for status in settings), default=0)
     manifests = (path for path in files if path.endswith("Cargo.toml"))
     return [path for path in manifests if os.stat(f"{root}/{path}").st_mtime_ns < newest]
-
-
-def _names_manifest(checkout: "Checkout", task: Task, manifest: str) -> bool:
-    """Whether a task declares the manifest on purpose, and not merely through `**`."""
-    folder = checkout.project.folder_of(task)
-    return any(
-        entry.endswith("Cargo.toml") and join(folder, entry.removeprefix("?")) == manifest
-        for entry in task.inputs
-    )

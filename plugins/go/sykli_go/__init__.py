@@ -26,7 +26,7 @@ def _guard() -> "Guard":
 
 @hookimpl
 def sykli_run_guards() -> Iterator[RunGuard]:
-    yield RunGuard("go", ("go.mod",), _guard, may_refuse=False)
+    yield RunGuard("go", ("go.mod",), _guard)
 
 
 @hookimpl

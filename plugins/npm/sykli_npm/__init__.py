@@ -32,4 +32,4 @@ def sykli_detectors() -> Iterator[Detector]:
 
 @hookimpl
 def sykli_run_guards() -> Iterator[RunGuard]:
-    yield RunGuard("npm", ("package.json",), _guard, may_refuse=False)
+    yield RunGuard("npm", ("package.json",), _guard)

@@ -53,4 +53,4 @@ def sykli_detectors() -> Iterator[Detector]:
 
 @hookimpl
 def sykli_run_guards() -> Iterator[RunGuard]:
-    yield RunGuard("python", (*MARKERS, "__init__.py"), _guard, may_refuse=False)
+    yield RunGuard("python", (*MARKERS, "__init__.py"), _guard)

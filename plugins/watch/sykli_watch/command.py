@@ -29,6 +29,8 @@ def watch(
     """Run tasks as `sykli run` does, then rerun what each edit affects, until Ctrl-C.
 
     An edit made during a run is taken up when that run ends. A changed contract is read again.
+
+    Exits 128 plus the number of the signal that ends it, or 2 if the first run cannot start.
     """
     contract, tasks = split_contract(words)
     with stop_on_signals() as should_stop:

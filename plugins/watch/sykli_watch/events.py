@@ -1,6 +1,7 @@
 """The paths that are touched in a work tree."""
 
 import os
+import time
 from collections.abc import Generator
 
 import watchfiles
@@ -10,6 +11,8 @@ from sykli_core import SykliError
 #: A batch ends after this much quiet, or at the latest after the second time.
 _QUIET_MS, _BATCH_MS = 4, 300
 _IDLE_MS = 50
+#: Some writes raise no event, and watchfiles can drop one as it ends a batch.
+_DOUBT_SECONDS = 10
 _NEVER_INPUTS = frozenset((".git", ".sykli"))
 
 
@@ -19,9 +22,13 @@ class Events:
     def __init__(self, root: str):
         self._root = root
         self._batches = self._start()
+        self._doubted_at = time.monotonic()
 
     def take(self) -> set[str] | None:
-        """Paths from the root, after a short wait for some. None if events have been lost."""
+        """Paths from the root, after a short wait for some. None if any may be missing."""
+        if time.monotonic() > self._doubted_at + _DOUBT_SECONDS:
+            self._doubted_at = time.monotonic()
+            return None
         try:
             changes = next(self._batches)
         except (OSError, RuntimeError):  # Such as for a name that is not UTF-8.

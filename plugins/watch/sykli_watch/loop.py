@@ -102,7 +102,7 @@ class Loop:
 
     def _await_change(self, *, of_any_file: bool) -> None:
         while not self._must_restart():
-            if self._events.take() != set() and of_any_file:
+            if self._events.take() and of_any_file:
                 return
 
     def _report(self, error: SykliError | OSError) -> None:
