@@ -34,7 +34,8 @@ class CommandWithArguments(click.Command):
     """Passes what follows `--` as `arguments`, apart from the task names."""
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- ARGUMENT...]"]
+        pieces = super().collect_usage_pieces(ctx)
+        return pieces if "[-- " in pieces[-1] else [*pieces, "[-- ARGUMENT...]"]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)

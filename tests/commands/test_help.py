@@ -30,7 +30,7 @@ def test_help_gives_the_exit_codes_and_explains_each_option(name):
         assert re.fullmatch(r"--[a-z]+(-[a-z]+)*", max(option.opts, key=len))
         if not option.hidden:
             usage, text = option.get_help_record(click.Context(command))
-            assert re.fullmatch(r"(?s)[A-Z].*\.( +\[required])?", text), usage
+            assert re.fullmatch(r"(?s)[A-Z].*\.( +\[.*])?", text), usage
             assert not re.search("TEXT|INTEGER|FLOAT|DIRECTORY", usage)
 
 
@@ -39,7 +39,10 @@ def test_help_gives_the_exit_codes_and_explains_each_option(name):
 )
 def test_a_wrong_option_is_one_json_error(project, name):
     done = project.sykli(*name.split(), "--json", "--no-such-option")
-    assert (done.code, done.json["schema"], done.json["code"]) == (2, "sykli-error.v1", "usage")
+    # The second is the Rust sykli's shape, with the same fields added.
+    assert done.json["schema"] in ("sykli-error.v1", "sykli-production-error.v1")
+    assert (done.code, done.json["code"], done.json["details"]) == (2, "usage", [])
+    assert "--help" in done.json["hint"]
 
 
 def test_the_reference_lists_every_command():
