@@ -2,8 +2,8 @@
 
 import pytest
 
-from .scratch import Finished, ScratchProject, needs, wait_until
+from .scratch import Finished, ScratchProject, code_blocks, needs, wait_until
 
 pytest.register_assert_rewrite(f"{__name__}.caches", f"{__name__}.executors", f"{__name__}.hashers")
 
-__all__ = ["Finished", "ScratchProject", "needs", "wait_until"]
+__all__ = ["Finished", "ScratchProject", "code_blocks", "needs", "wait_until"]

@@ -49,7 +49,7 @@ class Bench:
 
 
 class Sleeper:
-    """A long sleep that its odd length tells from every other process."""
+    """A long `sleep` of a random length, by which `count` finds its processes."""
 
     def __init__(self) -> None:
         needs("ps")

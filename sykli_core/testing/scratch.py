@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,11 @@ def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
     while not condition():
         assert time.monotonic() < limit, "the condition never came true"
         time.sleep(0.01)
+
+
+def code_blocks(page: Path, language: str) -> list[str]:
+    """The fenced examples of a Markdown page, so that a test can run what its readers will."""
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
 @dataclass
@@ -112,16 +118,8 @@ class ScratchProject:
         self, *arguments: str, env: Variables = None, folder: str = "."
     ) -> "subprocess.Popen[str]":
         """Start `sykli` without waiting for it. `env` adds to the environment."""
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "sykli_core", *arguments],
-            cwd=self.root / folder,
-            env={**os.environ, **(env or {})},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-        )
+        command = [sys.executable, "-P", "-m", "sykli_core", *arguments]
+        return self._spawn(command, {**os.environ, **(env or {})}, folder)
 
     def finish(self, process: "subprocess.Popen[str]", stdin: str = "") -> Finished:
         """Wait for a started command. A traceback fails the test."""
@@ -134,6 +132,12 @@ class ScratchProject:
     ) -> Finished:
         return self.finish(self.start(*arguments, env=env, folder=folder), stdin)
 
+    def shell(self, script: str, *, env: Variables = None) -> Finished:
+        """Run `script` in `sh` up to its first failure, with this Python's programs on PATH."""
+        variables = {**os.environ, **(env or {})}
+        variables["PATH"] = os.path.dirname(sys.executable) + os.pathsep + variables["PATH"]
+        return self.finish(self._spawn(["sh", "-ec", script], variables, "."))
+
     def run(self, *arguments: str, env: Variables = None) -> Finished:
         return self.sykli("run", "--json", *arguments, env=env)
 
@@ -141,3 +145,15 @@ class ScratchProject:
         """Verify the receipt that `run` printed."""
         self.write(".sykli/receipt.json", run.stdout)
         return self.sykli("verify", ".sykli/receipt.json", *arguments)
+
+    def _spawn(self, command: list[str], env: Variables, folder: str) -> "subprocess.Popen[str]":
+        return subprocess.Popen(
+            command,
+            cwd=self.root / folder,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+        )
