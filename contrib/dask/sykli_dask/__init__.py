@@ -6,7 +6,7 @@ from sykli_core import Executor, ExecutorProvider, Site, hookimpl
 
 
 def _open(site: Site) -> Executor:
-    from .executor import DaskExecutor
+    from .client.executor import DaskExecutor
 
     return DaskExecutor(site)
 

@@ -21,7 +21,7 @@ class Blobs:
         return [digest for digest in digests if not (self._folder / digest).exists()]
 
     def receive(self, pieces: Iterable[Piece], sender: str) -> list[str]:
-        """Store what arrives, and return the digests whose bytes turned out to be others."""
+        """Store what arrives, and return the digests that their bytes do not match."""
         wrong = []
         for digest, offset, data, is_last in pieces:
             partial = self._folder / f"{digest}.{sender}"
@@ -50,7 +50,9 @@ class Blobs:
         """Write a new file. It is a copy, since a task may write to what it is given."""
         if self._copy(self._folder / digest, target, mode) != digest:
             (self._folder / digest).unlink(missing_ok=True)
-            raise SykliError("damaged-copy", f"the worker's copy of {target.name} was damaged")
+            raise SykliError(
+                "damaged-copy", f"the worker's copy of {target.name} was damaged", "run again"
+            )
         os.utime(self._folder / digest)
 
     def prune(self, budget: int) -> None:

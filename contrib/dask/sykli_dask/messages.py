@@ -4,12 +4,12 @@ from msgspec import Struct
 
 from sykli_core import Exit, SykliError, Task
 
-#: Raise this with any change to this file, or to the methods of `worker.Service`.
+#: Raise this with any change to this file, or to the methods of `service.Service`.
 PROTOCOL = 1
 #: The most file content in one message.
 BATCH_BYTES = 8 << 20
 FOLDER, LINK = "folder", "->"
-#: The one variable that a job has and the question about its tools lacks.
+#: The core sets this variable when it executes a task, but not when it asks about its tools.
 RUNNING_IN = "SYKLI_RUNNING_IN"
 WORKTREE_CACHE = ".sykli/worktree"
 
@@ -24,7 +24,7 @@ class Lost(Exception):
 
 
 class Cancelled(Exception):
-    pass
+    """The run was stopped."""
 
 
 class Variables(Struct, frozen=True):
@@ -38,6 +38,8 @@ class Variables(Struct, frozen=True):
 
 
 class Order(Struct, frozen=True):
+    """A `Job`, in terms that hold on any machine."""
+
     commands: tuple[str, ...]
     variables: Variables
     #: Where the contract's paths start, where the commands run, and the folders to make first.
@@ -52,7 +54,9 @@ class Order(Struct, frozen=True):
     identity: Identity | None
 
 
-class Outcome(Struct, frozen=True):
+class Completion(Struct, frozen=True):
+    """How an order ended, and what it made."""
+
     exit: Exit
     #: The outputs, each folder before its entries.
     listing: dict[str, str] = {}
@@ -65,13 +69,19 @@ class Outcome(Struct, frozen=True):
 class Progress(Struct, frozen=True):
     #: Output since the last report, each chunk with its stream: 0 is standard output.
     chunks: list[tuple[int, bytes]]
-    ending: Outcome | SykliError | None
+    ending: Completion | SykliError | None
 
 
 class Reply(Struct, frozen=True):
     """Wraps every answer, so that Dask pickles it as it is and logs none of it."""
 
     value: object
+
+
+def for_client(error: Exception) -> SykliError:
+    if isinstance(error, SykliError):
+        return error
+    return SykliError("worker-error", f"the worker failed: {error}", "check its disk and its log")
 
 
 def digest_in(content: str) -> str | None:

@@ -9,9 +9,9 @@ import pytest
 import sykli_core
 from sykli_core import Exit, Site, SykliError
 from sykli_dask.blobs import Blobs
-from sykli_dask.cluster import Cluster
-from sykli_dask.messages import BATCH_BYTES, Outcome
-from sykli_dask.transfer import bring_back, send
+from sykli_dask.client.cluster import Cluster
+from sykli_dask.client.transfer import bring_back, send
+from sykli_dask.messages import BATCH_BYTES, Completion
 
 
 def test_many_tasks_give_the_outputs_of_a_local_run(project, cluster):
@@ -81,6 +81,12 @@ def test_a_file_that_changes_on_its_way_is_refused(project, tmp_path):
     assert blobs.missing([digest]) == [digest]
 
 
+def test_a_file_saved_in_an_output_s_place_meanwhile_is_not_overwritten(project, cluster):
+    project.task("t", f"echo task > out; echo mine > '{project / 'out'}'", outputs=["out"])
+    assert "something else wrote out" in project.run().tasks["t"]["error"]
+    assert project.read("out") == "mine\n"
+
+
 def test_a_worker_keeps_the_files_that_it_used_last(project, tmp_path):
     blobs = Blobs(tmp_path / "blobs", Site(project.root).digests)
     old, used = (blobs.add(project.write(name, name)) for name in ("older", "newer"))
@@ -111,7 +117,7 @@ def test_a_worker_can_write_only_sound_declared_outputs(project, listing):
     site = Site(project.root)
     listing = {path: kind.replace("FILE", site.digests.of(b"x")) for path, kind in listing.items()}
     files = {path: (1, 0o644) for path, kind in listing.items() if kind[:2] not in ("fo", "->")}
-    outcome = Outcome(Exit(0), listing, files)
+    completion = Completion(Exit(0), listing, files)
     with pytest.raises(SykliError):
-        bring_back(lambda _, ranges: [b"x"] * len(ranges), site, ["out"], outcome)
+        bring_back(lambda _, ranges: [b"x"] * len(ranges), site, ["out"], completion)
     assert set(os.listdir(project.root)) <= {".git", ".sykli"}

@@ -1,8 +1,21 @@
 """Workers that differ, change or die."""
 
 import socket
+from pathlib import Path
 
-from sykli_core.testing import wait_until
+from sykli_core.testing import code_blocks, wait_until
+
+
+def test_the_documented_commands_work(project, tmp_path):
+    (script,) = code_blocks(Path(__file__).parents[3] / "docs/cluster.md", "sh")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    script = script.replace("8786", str(port)).replace("scheduler ", f"scheduler --port {port} ")
+    script = script.replace("&\n", '& started="$! $started"\n')
+    project.task("t", "echo remote > out", outputs=["out"])
+    env = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path), "SYKLI_DASK_PATIENCE": "1m"}
+    done = project.shell(f"trap 'kill $started' EXIT\n{script}", env=env)
+    assert (done.code, project.read("out")) == (0, "remote\n")
 
 
 def test_the_key_and_receipt_describe_the_worker_that_ran_the_task(project, cluster):

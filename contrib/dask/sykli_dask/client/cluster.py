@@ -15,16 +15,16 @@ import distributed
 
 from sykli_core import SykliError
 
-from .messages import PROTOCOL, Cancelled, Lost, Reply
-from .worker import run_assignment, serve
+from ..messages import PROTOCOL, Cancelled, Lost, Reply
+from ..worker.service import run_assignment, serve
 
 _TICK_SECONDS = 0.1
-_CENSUS_SECONDS = 1
+_LISTING_SECONDS = 1
 #: Several times within a worker's lease.
 _RENEWAL_SECONDS = 5
-#: A worker that cannot answer `stay` in this time is taken for lost, even if it is still listed.
+#: A worker that renews no lease in this time is taken for lost, even if it is still listed.
 _SILENCE_SECONDS = 60
-_FAREWELL_SECONDS = 3
+_CLOSING_SECONDS = 3
 
 
 class Cluster:
@@ -47,7 +47,7 @@ class Cluster:
             message = f"cannot use the Dask scheduler at {address}: {error}"
             hint = "start it, or correct `scheduler` in [dask]"
             raise SykliError("no-cluster", message, hint) from None
-        threading.Thread(target=self._keep_in_touch, daemon=True).start()
+        threading.Thread(target=self._monitor_workers, daemon=True).start()
 
     @property
     def workers(self) -> dict[str, int]:
@@ -55,7 +55,7 @@ class Cluster:
         return {name: slots for name, slots in self._listed.items() if name not in self._lost}
 
     def call(self, worker: str, method: str, *arguments: object) -> Any:
-        """Call a method of `worker.Service`."""
+        """Call a method of `service.Service`."""
         if self._cancelled():
             raise Cancelled
         return self.finish(worker, self.start(worker, method, *arguments))
@@ -97,27 +97,27 @@ class Cluster:
         except Exception:
             raise Lost(worker) from None
 
-    def dismiss(self) -> list[Future[Any]]:
+    def end_run(self) -> list[Future[Any]]:
         """Tell the workers to end this run's jobs, and to forget it."""
-        return [self.start(worker, "leave") for worker in self._in_use()]
+        return [self.start(worker, "end_run") for worker in self._in_use()]
 
     def close(self) -> None:
         self._closed.set()
-        wait(self.dismiss(), _FAREWELL_SECONDS)
+        wait(self.end_run(), _CLOSING_SECONDS)
         with suppress(Exception):
-            self._client.close(_FAREWELL_SECONDS)
+            self._client.close(_CLOSING_SECONDS)
 
     def _in_use(self) -> Iterable[str]:
         return [worker for worker in self.workers if worker in self._visited]
 
-    def _keep_in_touch(self) -> None:
-        async def census() -> Any:
+    def _monitor_workers(self) -> None:
+        async def list_workers() -> Any:
             return await self._client.nthreads()
 
         renewals: dict[str, tuple[float, Future[Any]]] = {}
-        while not self._closed.wait(_CENSUS_SECONDS):
+        while not self._closed.wait(_LISTING_SECONDS):
             try:
-                self._listed = self._in_background(census()).result(_SILENCE_SECONDS)
+                self._listed = self._in_background(list_workers()).result(_SILENCE_SECONDS)
             except Exception:  # With the scheduler, every worker is out of reach.
                 self._listed = {}
             for worker in () if self._closed.is_set() else self._in_use():
@@ -126,7 +126,7 @@ class Cluster:
                     if time.monotonic() - since > _SILENCE_SECONDS:
                         self._lost.add(worker)
                 elif time.monotonic() - since > _RENEWAL_SECONDS:
-                    renewals[worker] = time.monotonic(), self.start(worker, "stay")
+                    renewals[worker] = time.monotonic(), self.start(worker, "renew_lease")
 
     def _in_background(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
         # On the client's own event loop, its methods return awaitables and do not block.

@@ -7,9 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from msgspec import Meta
+from typing import TYPE_CHECKING
 
 from sykli_core import (
     Executor,
@@ -22,9 +20,10 @@ from sykli_core import (
     SykliError,
     Task,
     base_environment,
+    parse_duration,
 )
 
-from .messages import (
+from ..messages import (
     RUNNING_IN,
     WORKTREE_CACHE,
     Cancelled,
@@ -46,8 +45,8 @@ _MOST_LOSSES = 3
 
 class DaskSettings(Section, frozen=True):
     scheduler: str = ""
-    #: The seconds to wait for the scheduler, for a first worker, or for one to replace the last.
-    patience: Annotated[float, Meta(gt=0, le=86400)] = 10
+    #: How long to wait for the scheduler, for a first worker, or for a lost one's replacement.
+    patience: str | float = "10s"
 
 
 class DaskExecutor(Executor):
@@ -72,7 +71,7 @@ class DaskExecutor(Executor):
         self, task: Task, directory: str, env: Mapping[str, str], files: Files
     ) -> Mapping[str, str]:
         try:
-            # A worker sees only declared files, so its pass must not stand for one in a checkout.
+            # A worker sees only declared files, so its results are kept apart from local ones.
             return {**self._candidates_for(task, env).choose(), "the executor": "dask"}
         except Cancelled:
             raise SykliError("interrupted", "the run was stopped") from None
@@ -96,7 +95,7 @@ class DaskExecutor(Executor):
     def cancel(self) -> None:
         self._cancelled.set()
         if isinstance(self._connection, tuple):
-            self._connection[0].dismiss()
+            self._connection[0].end_run()
 
     def close(self) -> None:
         if isinstance(self._connection, tuple):
@@ -104,16 +103,20 @@ class DaskExecutor(Executor):
         self._connection = None
 
     def _candidates_for(self, task: Task, env: Mapping[str, str]) -> "Candidates":
-        from .placement import Candidates, Poll
+        from .placement import Candidates, ToolSurvey
 
         if (key := _question_key(task, env)) not in self._candidates:
             # A request for each task would hold up the start of a large graph.
             others = self._site.contract.tasks if isinstance(self._site, Project) else ()
-            alike = (each for each in (*others, task) if _setting_of(each) == _setting_of(task))
+            alike = (
+                each for each in (*others, task) if _surroundings_of(each) == _surroundings_of(task)
+            )
             tasks = {_question_key(each, env): each for each in alike}
-            poll = Poll(self._connected()[0], list(tasks.values()), self._variables(task, env))
+            survey = ToolSurvey(
+                self._connected()[0], list(tasks.values()), self._variables(task, env)
+            )
             for number, each in enumerate(tasks):
-                self._candidates.setdefault(each, Candidates(poll, number))
+                self._candidates.setdefault(each, Candidates(survey, number))
         return self._candidates[key]
 
     def _execute_on(self, worker: str, job: Job, order: Order) -> Exit:
@@ -179,7 +182,7 @@ class DaskExecutor(Executor):
         return self._connection
 
     def _connect(self) -> tuple["Cluster", "Slots"]:
-        address, patience = self._settings.scheduler, self._settings.patience
+        address, patience = self._settings.scheduler, parse_duration(self._settings.patience)
         if not address:
             hint = "set `scheduler` in the [dask] table of .sykli.toml, or SYKLI_DASK_SCHEDULER"
             raise SykliError("invalid-settings", "the dask executor has no scheduler", hint)
@@ -196,5 +199,6 @@ def _question_key(task: Task, env: Mapping[str, str]) -> object:
     return task.commands, task.tools, tuple(variables)
 
 
-def _setting_of(task: Task) -> object:
+def _surroundings_of(task: Task) -> object:
+    """Tasks that agree in this get the same variables, so one survey can ask about them all."""
     return task.executor, task.tools, task.env, task.inherit, task.pass_env

@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 
 from sykli_core import SykliError, Task
 
+from ..messages import Cancelled, Identity, Lost, Variables
 from .cluster import Cluster
-from .messages import Cancelled, Identity, Lost, Variables
 
 _POLL_SECONDS = 0.1
 
 
-class Poll:
+class ToolSurvey:
     """Asks each worker, in one request, for the tools of tasks that differ only in commands."""
 
     def __init__(self, cluster: Cluster, tasks: list[Task], variables: Variables):
@@ -47,27 +47,29 @@ class Poll:
 class Candidates:
     """The workers that may run one task."""
 
-    def __init__(self, poll: Poll, number: int):
-        self._poll, self._number = poll, number
+    def __init__(self, survey: ToolSurvey, number: int):
+        self._survey, self._number = survey, number
         self._identity: Identity | None = None
 
     def choose(self) -> Identity:
         """The tools that the most slots have. They stay the choice for the rest of the run."""
         if self._identity is None:
             slots: Counter[tuple[tuple[str, str], ...]] = Counter()
-            for worker, answer in self._poll.answers(self._number).items():
-                slots[tuple(answer.items())] += self._poll.cluster.workers.get(worker, 0)
+            for worker, answer in self._survey.answers(self._number).items():
+                slots[tuple(answer.items())] += self._survey.cluster.workers.get(worker, 0)
             if not slots:
-                raise self._poll.why_none()
+                raise self._survey.why_none()
             self._identity = dict(max(slots, key=lambda tools: (slots[tools], tools)))
         return self._identity
 
     def matching(self) -> list[str]:
-        answers = self._poll.answers(self._number)
+        answers = self._survey.answers(self._number)
         return [worker for worker, answer in answers.items() if answer == self._identity]
 
 
 class Slots:
+    """Counts the tasks on each worker, and makes a task wait until a worker has room."""
+
     def __init__(self, cluster: Cluster, patience: float, cancelled: Callable[[], bool]):
         self._cluster, self._patience, self._cancelled = cluster, patience, cancelled
         self._busy: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""On the client: sends a worker the files that it lacks, and brings outputs back."""
+"""Sends a worker the files that it lacks, and brings outputs back."""
 
 import os
 import shutil
@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from sykli_core import Site, SykliError, abridge
 
-from .blobs import Blobs
-from .messages import BATCH_BYTES, FOLDER, LINK, Outcome, Piece, digest_in
+from ..blobs import Blobs
+from ..messages import BATCH_BYTES, FOLDER, LINK, Completion, Piece, digest_in
 
 T = TypeVar("T")
 #: Calls a method of one worker's `Service`.
@@ -29,56 +29,63 @@ def send(call: Call, root: str, files: Mapping[str, str], missing: Iterable[str]
     for batch in _batches(pieces(), lambda piece: len(piece[2])):
         if wrong := call("receive", batch):
             changed = abridge([path_of[digest] for digest in wrong])
-            raise SykliError("input-changed", f"{changed} changed on its way to the worker")
+            raise SykliError(
+                "input-changed", f"{changed} changed on its way to the worker", "run again"
+            )
 
 
-def bring_back(call: Call, site: Site, outputs: Sequence[str], outcome: Outcome) -> None:
+def bring_back(call: Call, site: Site, outputs: Sequence[str], completion: Completion) -> None:
     """Write the outputs. Nothing appears in the checkout until all of them are here and right."""
-    require_declared(outputs, outcome)
-    digests = {path: digest_in(outcome.listing[path]) or "" for path in outcome.files}
-    sizes = {digests[path]: size for path, (size, _) in outcome.files.items()}
+    require_declared(outputs, completion)
+    digests = {path: digest_in(completion.listing[path]) or "" for path in completion.files}
+    sizes = {digests[path]: size for path, (size, _) in completion.files.items()}
     wanted = ((digest, *each) for digest, size in sizes.items() for each in _ranges(size))
     with tempfile.TemporaryDirectory(dir=site.make_state_folder("staging")) as staging:
         blobs, tree = Blobs(Path(staging, "files"), site.digests), Path(staging, "tree")
         for batch in _batches(wanted, lambda each: each[2]):
-            if outcome.enclosed:
-                contents = [outcome.enclosed[each[0]] for each in batch]
+            if completion.enclosed:
+                contents = [completion.enclosed[each[0]] for each in batch]
             else:
                 contents = call("read", [each[:3] for each in batch])
             received = zip(batch, contents, strict=True)
             pieces = [(digest, at, data, is_last) for (digest, at, _, is_last), data in received]
             if blobs.receive(pieces, "part"):
-                raise SykliError("damaged-copy", "an output was damaged on its way from the worker")
-        present = [output for output in outputs if output in outcome.listing]
+                raise SykliError(
+                    "damaged-copy", "an output was damaged on its way from the worker", "run again"
+                )
+        present = [output for output in outputs if output in completion.listing]
         for output in present:
             (tree / output).parent.mkdir(parents=True, exist_ok=True)
-        # Each is made anew, so a name that this file system takes for another is an error.
-        for path, content in outcome.listing.items():
+        # Nothing is overwritten, so names that clash here, as `a` and `A` can, are an error.
+        for path, content in completion.listing.items():
             if content == FOLDER:
                 (tree / path).mkdir()
             elif path in digests:
-                blobs.copy_out(digests[path], tree / path, outcome.files[path][1] & 0o777)
+                blobs.copy_out(digests[path], tree / path, completion.files[path][1] & 0o777)
             else:
                 (tree / path).symlink_to(content.removeprefix(LINK))
         for output in present:
-            os.makedirs(os.path.dirname(target := os.path.join(site.root, output)), exist_ok=True)
+            if os.path.lexists(target := os.path.join(site.root, output)):
+                message = f"something else wrote {output} while the task ran on its worker"
+                raise SykliError("output-conflict", message, "run again")
+            os.makedirs(os.path.dirname(target), exist_ok=True)
             shutil.move(tree / output, target)
 
 
-def require_declared(outputs: Sequence[str], outcome: Outcome) -> None:
+def require_declared(outputs: Sequence[str], completion: Completion) -> None:
     """Every path must be an output, or a plain name in a folder that came before it."""
     folders = set()
-    for path, content in outcome.listing.items():
+    for path, content in completion.listing.items():
         folder, _, name = path.rpartition("/")
         is_inside = folder in folders and name not in ("", "..") and PurePath(name).name == name
         is_known = (
             digest_in(content)
-            if path in outcome.files
+            if path in completion.files
             else content == FOLDER or content.startswith(LINK)
         )
         if not ((path in outputs or is_inside) and is_known):
             message = f"the worker sent {path}, which is not among the task's outputs"
-            raise SykliError("undeclared-output", message)
+            raise SykliError("undeclared-output", message, "check who runs the cluster")
         if content == FOLDER:
             folders.add(path)
 

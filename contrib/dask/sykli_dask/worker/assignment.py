@@ -1,16 +1,17 @@
-"""On a worker: one job, from its inputs being laid out to its outputs being listed."""
+"""One job, from its inputs being laid out to its outputs being listed."""
 
 import threading
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sykli_core import Executor, Exit, Job, SykliError, abridge
 
+from ..blobs import Blobs
+from ..messages import RUNNING_IN, Completion, Order, Progress, for_client
 from . import workspace
-from .blobs import Blobs
 from .machine import Machine, environment
-from .messages import RUNNING_IN, Order, Outcome, Progress
 
 _REPORT_SECONDS = 3
 #: With this many chunks of output unfetched, the commands wait.
@@ -18,26 +19,24 @@ _BACKLOG = 64
 
 
 class Assignment:
-    def __init__(self, order: Order, root: Path, machine: Machine, blobs: Blobs):
-        self._order, self._root, self._machine, self._blobs = order, root, machine, blobs
+    def __init__(self, order: Order, folder: Path, machine: Machine, blobs: Blobs):
+        self._order, self._folder, self._machine, self._blobs = order, folder, machine, blobs
         self._changed = threading.Condition()
         self._chunks: list[tuple[int, bytes]] = []
-        self._ending: Outcome | SykliError | None = None
+        self._ending: Completion | SykliError | None = None
         self._shell: Executor | None = None
         self._cancelled = False
 
     def run(self) -> None:
-        ending: Outcome | SykliError
-        try:
-            ending = self._carry_out()
-        except SykliError as error:
-            ending = error
-        except Exception as error:
-            ending = SykliError("worker-error", f"the worker failed: {error}")
-        with self._changed:
-            self._ending = ending
-            self._changed.notify_all()
-        workspace.remove(self._root)
+        ending: Completion | SykliError
+        with TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as root:
+            try:
+                ending = self._execute(Path(root))
+            except Exception as error:
+                ending = for_client(error)
+            with self._changed:
+                self._ending = ending
+                self._changed.notify_all()
 
     def report(self) -> Progress:
         """What has happened since the last report. It waits a moment for something to."""
@@ -54,8 +53,8 @@ class Assignment:
             if self._shell:
                 self._shell.cancel()
 
-    def _carry_out(self) -> Outcome:
-        order, root = self._order, self._root
+    def _execute(self, root: Path) -> Completion:
+        order = self._order
         workspace.lay_out(root, order, self._blobs)
         job = Job(
             order.commands,
@@ -68,7 +67,7 @@ class Assignment:
         with closing(self._machine.open_shell(root / order.base)) as shell:
             with self._changed:
                 if self._cancelled:
-                    return Outcome(Exit(None))
+                    return Completion(Exit(None))
                 self._shell = shell
             try:
                 self._require_identity(shell)

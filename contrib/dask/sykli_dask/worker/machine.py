@@ -1,4 +1,4 @@
-"""On a worker: its shell, its variables and its tools."""
+"""Its shell, its variables and its tools."""
 
 import os
 import stat
@@ -10,15 +10,15 @@ from pathlib import Path
 
 from sykli_core import Digests, Executor, Hasher, Plugins, Site, Task, base_environment
 
-from .blobs import executable_mark
-from .messages import WORKTREE_CACHE, Identity, Variables
+from ..blobs import executable_mark
+from ..messages import WORKTREE_CACHE, Identity, Variables
 
 #: A file this young can change again without its times showing it.
 _FRESH_SECONDS = 2
 
 
 class Programs:
-    """The worker's files, as `Executor.identify` asks after them. Each question looks anew."""
+    """The worker's files, for `Executor.identify`. Each question looks at them anew."""
 
     def __init__(self, digests: Digests):
         self.epoch = 0
@@ -49,7 +49,8 @@ class Machine:
         self._plugins = Plugins()
         self.digests = Digests(hasher, self._plugins.get(Hasher, hasher).load())
         self._programs, self._epochs = Programs(self.digests), count(1)
-        # It never exists. Programs in the repository are inputs, and in the key as such.
+        # A folder that never exists, so that no program in the repository is found. Those are
+        # inputs, and in the key as such.
         self._nowhere = folder / "nowhere"
 
     def open_shell(self, base: Path) -> Executor:

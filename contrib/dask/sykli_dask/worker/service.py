@@ -1,4 +1,4 @@
-"""On a worker: answers clients. Dask calls `serve` and `run_assignment`."""
+"""Answers clients. Dask calls `serve` and `run_assignment`."""
 
 import asyncio
 import os
@@ -10,10 +10,20 @@ from typing import Any
 
 from sykli_core import SykliError, Task
 
+from ..blobs import Blobs
+from ..messages import (
+    PROTOCOL,
+    Identity,
+    Order,
+    Piece,
+    Progress,
+    Reply,
+    Variables,
+    digest_in,
+    for_client,
+)
 from .assignment import Assignment
-from .blobs import Blobs
 from .machine import Machine
-from .messages import PROTOCOL, Identity, Order, Piece, Progress, Reply, Variables, digest_in
 
 #: The jobs of a client that has been silent for this long are ended. Dask itself never stops one.
 _LEASE_SECONDS = 30
@@ -21,10 +31,10 @@ _KEPT_BYTES = 10 << 30
 # Requests block, so they stay off the worker's event loop. They must not take a task's slot either.
 _requests = ThreadPoolExecutor(512, "sykli")
 _lock = threading.RLock()
-_homes: dict[tuple[str, str], "Home"] = {}
+_states: dict[tuple[str, str], "State"] = {}
 
 
-class Home:
+class State:
     """What a worker keeps between runs, in the folder that Dask removes when it ends."""
 
     def __init__(self, folder: Path, hasher: str):
@@ -33,60 +43,60 @@ class Home:
         self.blobs = Blobs(folder / "files", self.machine.digests)
         self.services: dict[str, Service] = {}
         (folder / "empty").mkdir(exist_ok=True)
-        threading.Thread(target=self._dismiss_the_silent, daemon=True).start()
+        threading.Thread(target=self._end_expired_runs, daemon=True).start()
 
-    def _dismiss_the_silent(self) -> None:
+    def _end_expired_runs(self) -> None:
         while True:
             time.sleep(1)
             for service in list(self.services.values()):
                 if time.monotonic() - service.heard_at > _LEASE_SECONDS:
-                    _requests.submit(service.leave)
+                    _requests.submit(service.end_run)
 
 
 class Service:
     """The requests of one run to one worker."""
 
-    def __init__(self, home: Home, run: str):
-        self._home, self._run = home, run
+    def __init__(self, state: State, run: str):
+        self._state, self._run = state, run
         self.heard_at = time.monotonic()
         self.assignments: dict[str, Assignment] = {}
         # One shell for all questions, so that each of the `tools` is asked once.
-        self._shell = home.machine.open_shell(home.folder / "empty")
+        self._shell = state.machine.open_shell(state.folder / "empty")
         self._asking = threading.Lock()
 
     def identify(self, tasks: list[Task], variables: Variables) -> list[Identity]:
         with self._asking:
-            return self._home.machine.identify(self._shell, tasks, variables)
+            return self._state.machine.identify(self._shell, tasks, variables)
 
     def assign(self, name: str, order: Order) -> list[str]:
         """Take an order, and return the digests of those of its files that are not here."""
-        home = self._home
-        self.assignments[name] = Assignment(order, home.folder / name, home.machine, home.blobs)
-        return home.blobs.missing(set(filter(None, map(digest_in, order.files.values()))))
+        state = self._state
+        self.assignments[name] = Assignment(order, state.folder, state.machine, state.blobs)
+        return state.blobs.missing(set(filter(None, map(digest_in, order.files.values()))))
 
     def receive(self, pieces: list[Piece]) -> list[str]:
-        return self._home.blobs.receive(pieces, self._run)
+        return self._state.blobs.receive(pieces, self._run)
 
     def read(self, ranges: list[tuple[str, int, int]]) -> list[bytes]:
-        return [self._home.blobs.read(*each) for each in ranges]
+        return [self._state.blobs.read(*each) for each in ranges]
 
     def report(self, name: str) -> Progress:
         if name not in self.assignments:
-            raise SykliError("worker-lost", "the worker no longer knows of the task")
+            raise SykliError("worker-lost", "the worker no longer knows of the task", "run again")
         progress = self.assignments[name].report()
         if progress.ending:
             self.assignments.pop(name, None)
         return progress
 
-    def stay(self) -> None:
-        """Like any request, it renews the lease."""
+    def renew_lease(self) -> None:
+        """Nothing more to do: every request renews the lease."""
 
-    def leave(self) -> None:
+    def end_run(self) -> None:
         for assignment in list(self.assignments.values()):
             assignment.cancel()
         with _lock:
-            if self._home.services.pop(self._run, None) and not self._home.services:
-                self._home.blobs.prune(_KEPT_BYTES)
+            if self._state.services.pop(self._run, None) and not self._state.services:
+                self._state.blobs.prune(_KEPT_BYTES)
         with self._asking:
             self._shell.close()
 
@@ -104,28 +114,26 @@ async def serve(
 
     try:
         return Reply(await asyncio.get_running_loop().run_in_executor(_requests, answer))
-    except SykliError as error:
-        return Reply(error)
     except Exception as error:
-        return Reply(SykliError("worker-error", f"the worker failed: {error}"))
+        return Reply(for_client(error))
 
 
 def run_assignment(run: str, name: str) -> None:
     """The Dask task. It holds one of the worker's slots for as long as the job lasts."""
-    for home in list(_homes.values()):
-        if (service := home.services.get(run)) and (assignment := service.assignments.get(name)):
+    for state in list(_states.values()):
+        if (service := state.services.get(run)) and (assignment := service.assignments.get(name)):
             assignment.run()
 
 
 def _service(folder: str, hasher: str, run: str) -> Service:
     with _lock:
-        if (folder, hasher) not in _homes:
+        if (folder, hasher) not in _states:
             # Private, since it holds the repository's files.
-            place = Path(os.path.realpath(folder), f"sykli-{len(_homes)}")
+            place = Path(os.path.realpath(folder), f"sykli-{len(_states)}")
             place.mkdir(mode=0o700, exist_ok=True)
-            _homes[folder, hasher] = Home(place, hasher)
-        home = _homes[folder, hasher]
-        if run not in home.services:
-            home.services[run] = Service(home, run)
-        home.services[run].heard_at = time.monotonic()
-        return home.services[run]
+            _states[folder, hasher] = State(place, hasher)
+        state = _states[folder, hasher]
+        if run not in state.services:
+            state.services[run] = Service(state, run)
+        state.services[run].heard_at = time.monotonic()
+        return state.services[run]

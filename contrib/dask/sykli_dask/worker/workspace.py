@@ -1,8 +1,7 @@
-"""On a worker: the folder that stands in for the checkout while one task runs."""
+"""The folder that stands in for the checkout while one task runs."""
 
 import os
 import posixpath
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from sykli_core import Exit, SykliError
 
-from .blobs import Blobs, executable_mark
-from .messages import FOLDER, LINK, Order, Outcome, digest_in
+from ..blobs import Blobs, executable_mark
+from ..messages import FOLDER, LINK, Completion, Order, digest_in
 
 _ENCLOSED_BYTES = 1 << 18
 
@@ -40,25 +39,25 @@ def _held_at(order: Order, folder: str, text: str) -> str:
     return order.files.get(posixpath.normpath(posixpath.join(folder, text)), "").partition(" ")[0]
 
 
-def gather(root: Path, order: Order, ending: Exit, blobs: Blobs) -> Outcome:
+def gather(root: Path, order: Order, ending: Exit, blobs: Blobs) -> Completion:
     """List the outputs. The worker keeps their bytes, for the client and for later tasks."""
-    outcome = Outcome(ending)
+    completion = Completion(ending)
     for path in (path for output in order.outputs for path in _walk(root, output)):
         status = (root / path).lstat()
         if stat.S_ISDIR(status.st_mode):
-            outcome.listing[path] = FOLDER
+            completion.listing[path] = FOLDER
         elif stat.S_ISLNK(status.st_mode):
-            outcome.listing[path] = LINK + os.readlink(root / path)
+            completion.listing[path] = LINK + os.readlink(root / path)
         elif stat.S_ISREG(status.st_mode):
-            outcome.listing[path] = blobs.add(root / path) + executable_mark(status)
-            outcome.files[path] = status.st_size, status.st_mode & 0o777
+            completion.listing[path] = blobs.add(root / path) + executable_mark(status)
+            completion.files[path] = status.st_size, status.st_mode & 0o777
         else:
             message = f"the output {path} is not a file, folder or link, so it cannot travel"
             raise SykliError("odd-output", message, "remove it before the task ends")
-    if sum(size for size, _ in outcome.files.values()) <= _ENCLOSED_BYTES:
-        for digest in (outcome.listing[path].removesuffix("x") for path in outcome.files):
-            outcome.enclosed[digest] = blobs.read(digest, 0, _ENCLOSED_BYTES)
-    return outcome
+    if sum(size for size, _ in completion.files.values()) <= _ENCLOSED_BYTES:
+        for digest in (completion.listing[path].removesuffix("x") for path in completion.files):
+            completion.enclosed[digest] = blobs.read(digest, 0, _ENCLOSED_BYTES)
+    return completion
 
 
 def _walk(root: Path, output: str) -> Iterator[str]:
@@ -67,14 +66,3 @@ def _walk(root: Path, output: str) -> Iterator[str]:
         yield (path := pending.pop())
         if (root / path).is_dir() and not (root / path).is_symlink():
             pending += (f"{path}/{name}" for name in os.listdir(root / path))
-
-
-def remove(root: Path) -> None:
-    """Remove a workspace, even one in which a tool has made folders read-only, as Go does."""
-    shutil.rmtree(root, ignore_errors=True)
-    for folder, names, _ in os.walk(root):
-        for path in (os.path.join(folder, name) for name in names):
-            with suppress(OSError):
-                if not os.path.islink(path):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(root, ignore_errors=True)
