@@ -1,8 +1,9 @@
 import json
 import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
 
-from sykli_core.testing import needs
+from sykli_core.testing import code_blocks, needs
 
 HOSTILE = [
     "<script>document.title='ran'</script>",
@@ -71,7 +72,9 @@ def test_it_shows_reasons_failures_and_the_logs_of_hits(project):
     project.task("behind", "true", inputs=["?none"], after=["edited"])
     project.run()
     project.write("x", "2")
-    assert project.run("--reporter", "html").cached == ["hit"]
+    (command,) = code_blocks(Path(__file__).parents[3] / "docs/reporters.md", "sh")
+    assert project.shell(command).code == 1
+    assert 'failures="1"' in project.read("reports/junit.xml")
     text = Text(project.read(".sykli/report.html")).text
     for expected in ("earlier2", "cause3", "x changed", "edited did not pass", "1 cached"):
         assert expected in text

@@ -1,14 +1,18 @@
 import os
+import shlex
 import socket
 import subprocess
 import threading
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from sykli_core.testing import ScratchProject, needs, wait_until
+from sykli_core.testing import ScratchProject, code_blocks, needs, wait_until
+
+PAGE = Path(__file__).parents[3] / "docs/shared-cache.md"
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +33,8 @@ def point_at(project, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def seaweed_port(tmp_path_factory):
+def seaweed_ports(tmp_path_factory):
+    """Starts the documented server, on ports that are free."""
     needs("weed")
     folder = tmp_path_factory.mktemp("seaweed")
     names = [f"{part}.port" for part in ("master", "volume", "filer", "s3")]
@@ -38,14 +43,16 @@ def seaweed_port(tmp_path_factory):
             name: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
             for name in names + [f"{name}.grpc" for name in names]
         }
-    flags = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-dir=."]
-    flags += ["-s3", "-s3.port.iceberg=0", "-filer.localSocket=filer", "-s3.localSocket=s3"]
-    flags += ["-master.volumeSizeLimitMB=100", "-master.peers=none", "-volume.minFreeSpace=0"]
+    documented = code_blocks(PAGE, "sh")[1].splitlines()[1].removesuffix("&")
+    flags = ["-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    flags += ["-filer.localSocket=filer", "-s3.localSocket=s3"]
+    flags += ["-master.volumeSizeLimitMB=100", "-volume.minFreeSpace=0"]
     flags += [f"-{name}={port}" for name, port in ports.items()]
     keys = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy"}
     with open(folder / "log", "wb") as log:
-        env = {"PATH": os.environ["PATH"], "HOME": str(folder), **keys}
-        server = subprocess.Popen(["weed", "server", *flags], cwd=folder, env=env, stderr=log)
+        env = {"PATH": os.environ["PATH"], "HOME": str(folder), "TMPDIR": str(folder), **keys}
+        command = ["sh", "-c", f"exec {documented} {shlex.join(flags)}"]
+        server = subprocess.Popen(command, cwd=folder, env=env, stderr=log)
 
     def is_ready():
         assert server.poll() is None, (folder / "log").read_text()
@@ -63,17 +70,17 @@ def seaweed_port(tmp_path_factory):
 
     try:
         wait_until(is_ready, 120)
-        yield ports["s3.port"]
+        yield ports
     finally:
         server.kill()
         server.wait()
 
 
 @pytest.fixture
-def seaweed(seaweed_port, point_at, monkeypatch):
-    point_at(seaweed_port, f"s3://cache/{os.urandom(8).hex()}")
+def seaweed(seaweed_ports, point_at, monkeypatch):
+    point_at(seaweed_ports["s3.port"], f"s3://cache/{os.urandom(8).hex()}")
     monkeypatch.setenv("SYKLI_S3_PATIENCE", "60")
-    return seaweed_port
+    return seaweed_ports
 
 
 @pytest.fixture

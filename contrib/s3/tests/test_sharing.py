@@ -1,14 +1,17 @@
 import io
 import random
+import re
 import shutil
 import tracemalloc
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 from sykli_core import CacheBackend, Site
 from sykli_core.store.entries import pack_listing, read_result, write_entry
+from sykli_core.testing import code_blocks
 from sykli_s3.compression import BadObject, compress, decompress
 
 
@@ -39,6 +42,18 @@ def test_a_fresh_clone_gets_every_hit_and_keeps_them(built, seaweed, clone):
     shutil.rmtree(other / "out")
     assert other.run(env={"SYKLI_S3_URL": ""}).cached == ["build", "test"]
     assert "built" in other.sykli("log", "build", env={"SYKLI_S3_URL": ""}).stdout
+
+
+def test_the_documented_commands_work(built, seaweed, tmp_path):
+    sharing, trying = code_blocks(Path(__file__).parents[3] / "docs/shared-cache.md", "sh")
+    master = f"{seaweed['master.port']}.{seaweed['master.port.grpc']}"
+    trying = trying.replace("8333", str(seaweed["s3.port"])).replace("9333", master)
+    # The server is running already, and the plugin is installed.
+    script = re.sub(r"(?m)^(weed server|pip install).*|sleep 20 &&", "", trying + sharing)
+    script = script.replace("my-bucket", "cache").replace("sykli run", "sykli run; rm -r .sykli")
+    done = built.shell(script, env={"HOME": str(tmp_path), "SYKLI_S3_WRITE": ""})
+    assert (done.code, "s3 cache" in done.stderr) == (0, False)
+    assert re.findall(r"(\w+): build", done.stdout) == ["running", "passed"] * 2 + ["cached"]
 
 
 def test_it_is_read_only_unless_told_to_write(built, folder):

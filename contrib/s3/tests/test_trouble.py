@@ -49,7 +49,9 @@ def test_a_slow_bucket_is_no_longer_asked(chain, faulty_server):
 
 def test_uploads_that_hang_are_left_behind(chain, faulty_server):
     faulty_server(lambda method: MISSING if method == "GET" else None)
-    assert "12 results did not reach it" in only_warning(chain.run())
+    assert "12 results did not reach it" in only_warning(
+        chain.run(env={"SYKLI_S3_PATIENCE": "1500ms"})
+    )
 
 
 def test_a_refusal_is_named_without_what_the_reply_repeats(chain, faulty_server):

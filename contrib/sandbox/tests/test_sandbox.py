@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from sykli_core.testing import needs, wait_until
+from sykli_core.testing import code_blocks, needs, wait_until
 from sykli_core.testing.executors import ExecutorConformance, Sleeper
+
+PAGE = Path(__file__).parents[3] / "docs/sandbox.md"
 
 
 @pytest.fixture(autouse=True)
@@ -104,14 +106,14 @@ def test_the_network_is_there_only_when_declared(project):
 def test_the_machine_is_read_only_but_for_private_and_chosen_folders(project, tmp_path):
     home = tmp_path / "home"
     home.mkdir()
-    project.write(".sykli.toml", '[sandbox]\nwritable = ["~/.cache/kept"]\n')
+    project.write(".sykli.toml", code_blocks(PAGE, "toml")[0])
     commands = [
-        'touch ~/.cache/lost ~/.cache/kept/file "$OWN/file" /tmp/note',
+        'touch ~/.cache/lost ~/.cache/go-build/file "$OWN/file" /tmp/note',
         "test -e /tmp/note && ! touch ~/file",
     ]
     project.task("look", commands, env={"OWN": "${worktree_cache}"})
     output_of(project, env={"HOME": str(home)})
-    assert [path.name for path in home.rglob("*")] == [".cache", "kept", "file"]
+    assert [path.name for path in (home / ".cache").rglob("*")] == ["go-build", "file"]
     assert (project / ".sykli/worktree/file").exists()
 
 
@@ -165,9 +167,8 @@ def test_a_killed_run_leaves_no_process_and_the_next_clears_its_copies(project):
     assert os.listdir(project / ".sykli/sandbox") == ["lock"]
 
 
-def test_the_documented_contract_runs(project):
-    page = Path(__file__).parents[3].joinpath("docs/sandbox.md").read_text(encoding="utf-8")
-    project.write("sykli.json", page.split("```json\n")[1].split("```")[0])
+def test_the_documented_contract_and_command_run(project):
+    project.write("sykli.json", code_blocks(PAGE, "json")[0])
     project.write("words.txt", "b\na\n")
-    assert project.run().executed == ["sort", "check"]
-    assert project.read("sorted.txt") == "a\nb\n"
+    done = project.shell(code_blocks(PAGE, "sh")[0].splitlines()[-1])
+    assert ("2 tasks: 2 passed" in done.stdout, project.read("sorted.txt")) == (True, "a\nb\n")

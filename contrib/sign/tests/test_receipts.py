@@ -1,7 +1,5 @@
 import json
-import os
 import subprocess
-import sys
 from base64 import b64decode, b64encode, urlsafe_b64encode
 from pathlib import Path
 
@@ -9,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_ssh_private_key, load_ssh_public_key
 
 from sykli_core import SykliError
-from sykli_core.testing import needs
+from sykli_core.testing import code_blocks, needs
 from sykli_sign.keys import fingerprint, read_private_key, read_public_keys
 
 
@@ -140,9 +138,6 @@ def test_a_key_may_be_given_as_text_and_is_never_shown(built, keys):
 
 
 def test_the_documented_commands_work(built, tmp_path):
-    page = (Path(__file__).parents[3] / "docs/signing.md").read_text()
-    script = f"sykli() {{ '{sys.executable}' -P -m sykli_core \"$@\"; }}\n"
-    script += page.split("```sh\n")[1].split("```")[0]
-    env = os.environ | {"HOME": str(tmp_path)}
-    shown = subprocess.check_output(["sh", "-ec", script], cwd=built.root, env=env, text=True)
-    assert "ok: signature SHA256:" in shown and "verified" in shown
+    (script,) = code_blocks(Path(__file__).parents[3] / "docs/signing.md", "sh")
+    done = built.shell(script, env={"HOME": str(tmp_path)})
+    assert (done.code, "ok: signature SHA256:" in done.stdout) == (0, True)

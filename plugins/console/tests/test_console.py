@@ -4,14 +4,16 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from sykli_core import format_duration
-from sykli_core.testing import wait_until
+from sykli_core.testing import code_blocks, wait_until
 
 STYLE = re.compile(r"\x1b\[[0-9;]*m")
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*3[1-7]m")
+DURATION = re.compile(r"[\d.]+ m?s\b")
 
 
 class Terminal:
@@ -107,6 +109,19 @@ def test_the_summary_names_the_edit_once_and_the_time_saved(project):
     assert edit == "ran a: x changed"
     assert following == "ran b, c: the results of tasks before them changed"
     assert totals.endswith(f"; reuse saved {format_duration(took)}")
+
+
+def test_the_documented_summary_is_real(project):
+    project.task("generate", "sleep 0.05", inputs=["?none"])
+    for name in ("lint", "test"):
+        project.task(name, "true", inputs=["src/app.py"])
+    project.task("package", "true", inputs=["?none"], after=["lint", "test"])
+    project.task("docs", "true", inputs=["?none"])
+    for content in "12":
+        project.write("src/app.py", content)
+        shown = project.sykli("run").stdout
+    (documented,) = code_blocks(Path(__file__).parents[3] / "docs/reporters.md", "text")
+    assert DURATION.sub("", documented) in DURATION.sub("", shown)
 
 
 def test_the_real_failure_comes_after_the_tasks_that_it_stopped(project):

@@ -1,11 +1,13 @@
 import json
+import re
 import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from sykli_core.testing import needs
+from sykli_core.testing import code_blocks, needs
 
 ODD = 'a"]; x --> y <b>&amp; \\N `m` $$1$$ #35; fa:fa-user _é_\x1b[0m'
 
@@ -51,6 +53,17 @@ def test_the_critical_path_follows_the_durations_of_executions(diamond):
     }
     longest = max(took["slow"], took["gen"] + took["lint"]) + took["ship"]
     assert drawn["critical_path_ms"] == sum(map(took.get, drawn["critical_path"])) == longest
+
+
+def test_the_documented_tree_is_real(project):
+    project.task("generate", "true")
+    project.task("lint", "true")
+    project.task("test", "true", after=["generate"])
+    project.task("package", "true", after=["lint", "test"])
+    blocks = code_blocks(Path(__file__).parents[3] / "docs/daily-use.md", "text")
+    (documented,) = (block for block in blocks if "critical path" in block)
+    untimed = re.sub(r"  [\d.]+ m?s\b", "", documented).replace("3.2 s", "3 tasks not timed yet")
+    assert project.sykli("graph").stdout == untimed
 
 
 def test_mermaid_marks_the_path_and_can_drop_implied_edges(diamond):
