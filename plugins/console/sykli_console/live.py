@@ -87,6 +87,7 @@ class LiveStatus:
             live.console.print(Segments([Segment(text)]), crop=False)
 
     def _render(self, size: "ConsoleDimensions") -> "Text":
+        from rich.cells import cell_len
         from rich.text import Text
 
         now, progress = time.monotonic(), self._progress
@@ -99,10 +100,12 @@ class LiveStatus:
         shown = running[: min(_ROWS, room)]
         if len(shown) + len(progress.preview) <= room:
             text.append("".join(f"{line}\n" for line in progress.preview), "red")
-        column = min(max((len(name) for name, _ in shown), default=0), size.width // 2)
+        column = min(max((cell_len(name) for name, _ in shown), default=0), size.width * 2 // 3)
         for name, (since, reasons) in shown:
             text.append(f"{spinner[int(now / _FRAME_SECONDS) % len(spinner)]} ", "cyan")
-            text.append(f"{name:{column}}")
+            label = Text(name, overflow=text.overflow)
+            label.truncate(column, pad=True)
+            text.append(label)
             text.append(f" {_clock(now - since):>5}  {why(reasons)}\n", "dim")
         length = min(_BAR, size.width // 4)
         filled = length * progress.finished // progress.total

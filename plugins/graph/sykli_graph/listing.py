@@ -6,6 +6,7 @@ from typing import Literal
 
 import click
 from msgspec import Struct
+from rich.cells import cell_len, set_cell_size
 
 from sykli_core import Task, printable
 from sykli_core.cli import (
@@ -44,10 +45,13 @@ def list_tasks(words: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json(TaskList(tasks=tasks))
         return
-    names = [printable(task.name) for task in tasks]
-    column = max((len(name) for name in names if len(name) <= _NAME_COLUMN), default=0)
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    names = [printable(task.name) for task in tasks]
+    widest = min(_NAME_COLUMN, width // 2)
+    column = max((size for size in map(cell_len, names) if size <= widest), default=0)
     for name, task in zip(names, tasks, strict=True):
-        text = " ".join((task.description or task.command).split())
-        line, room = f"{name:{column}}  {text}", max(width, len(name) + 4)
-        say(line if len(line) <= room else f"{line[: room - 3]}...")
+        start = name + " " * (column - cell_len(name))
+        text = printable(" ".join((task.description or task.command).split()))
+        if cell_len(text) > (room := width - cell_len(start) - 2):
+            text = f"{set_cell_size(text, room - 3)}..." if room > 3 else ""
+        say(f"{start}  {text}".rstrip())

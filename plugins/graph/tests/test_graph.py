@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from sykli_core.cli.main import dispatch
 from sykli_core.testing import code_blocks, needs
 
 ODD = 'a"]; x --> y <b>&amp; \\N `m` $$1$$ #35; fa:fa-user _é_\x1b[0m'
@@ -27,6 +28,20 @@ def test_list_shows_descriptions_or_commands(diamond):
     listed = diamond.sykli("list", "--json").json
     assert listed["tasks"] == json.loads(diamond.read("sykli.json"))["tasks"]
     assert "did you mean 'lint'?" in diamond.sykli("list", "lnit").stderr
+
+
+def test_list_fits_a_narrow_terminal(project, monkeypatch, capsys):
+    for name in ("lint", "テスト", "a-name-that-is-over-half"):
+        project.task(name, "echo one two three four")
+    monkeypatch.chdir(project.root)
+    monkeypatch.setenv("COLUMNS", "24")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert dispatch(["list"]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "lint    echo one two ...",
+        "テスト  echo one two ...",
+        "a-name-that-is-over-half",
+    ]
 
 
 def test_the_tree_draws_a_shared_branch_once_and_needs_no_repository(diamond):
