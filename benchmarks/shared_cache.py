@@ -1,8 +1,8 @@
-"""Times the first run in a fresh clone: from a warm local cache, and from the shared cache.
+"""Times the first run in a fresh clone: from a warm store, and from the shared cache.
 
 Usage: shared_cache.py REPOSITORY [URL [ROUNDS]]
 
-URL is a store that may be written to, with its credentials in the environment as
+URL is a bucket that may be written to, with its credentials in the environment as
 docs/shared-cache.md describes. Without one, a folder is used.
 """
 
@@ -36,7 +36,7 @@ def main(repository: str, url: str = "", rounds: str = "3") -> None:
         shared = {"SYKLI_S3_URL": f"{url or scratch}/{os.urandom(4).hex()}"}
         writing = {"SYKLI_S3_WRITE": "true", "SYKLI_S3_PATIENCE": "60"}
         first_run(repository, Path(scratch, "first"), local | shared | writing)
-        cases = {"warm local cache": local | {"SYKLI_S3_URL": ""}, "shared cache": shared}
+        cases = {"warm store": local | {"SYKLI_S3_URL": ""}, "shared cache": shared}
         times: dict[str, list[tuple[float, float]]] = {name: [] for name in cases}
         for number in range(int(rounds)):
             for name, env in cases.items():

@@ -108,6 +108,9 @@ def test_keys_of_ssh_keygen_serve(tmp_path):
     shown = subprocess.check_output(["ssh-keygen", "-lf", "open"], cwd=tmp_path, text=True)
     assert fingerprint(read_private_key(f"{tmp_path}/open").public_key()) == shown.split()[1]
     assert fingerprint(read_public_keys(str(tmp_path / "open.pub"))[0]) == shown.split()[1]
+    subprocess.run(["ssh-keygen", "-qs", "open", "-I", "a", "locked.pub"], cwd=tmp_path, check=True)
+    with pytest.raises(SykliError, match="not an Ed25519 public key"):
+        read_public_keys(f"{tmp_path}/locked-cert.pub")
     with pytest.raises(SykliError, match="without a passphrase"):
         read_private_key(f"{tmp_path}/locked")
 

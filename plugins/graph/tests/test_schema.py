@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from sykli_core.cli.main import dispatch
+from sykli_core.testing import code_blocks
 
 
 @pytest.fixture
@@ -40,8 +42,10 @@ def test_real_documents_fit_their_schemas(project, schema):
         Draft202012Validator(schema(document["schema"])).validate(document)
 
 
-def test_the_contract_schema_describes_each_field_and_refuses_others(schema):
-    whole = schema("contract")
+def test_the_contract_schema_describes_each_field_and_refuses_others(project):
+    blocks = code_blocks(Path(__file__).parents[3] / "docs/daily-use.md", "sh")
+    project.shell(*(block for block in blocks if "sykli schema" in block))
+    whole = json.loads(project.read("sykli.schema.json"))
     for model in whole["$defs"].values():
         assert all(field["description"] for field in model["properties"].values())
     task = {"name": "a", "run": "true"}
