@@ -24,4 +24,6 @@ def format_duration(milliseconds: int) -> str:
     if milliseconds < 1000:
         return f"{milliseconds} ms"
     minutes, seconds = divmod(round(milliseconds / 1000, 1), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:.0f} h {minutes % 60:.0f} min"
     return f"{minutes:.0f} min {int(seconds)} s" if minutes else f"{seconds:.1f} s"
