@@ -64,6 +64,8 @@ def test_g3_variety_grows(govern):
         govern.define(govern.fix, **fields)
         varieties.append(govern("size").json["variety"])
     assert varieties == ["medium", "high", "extreme"]
+    govern.define(govern.fix, harness="low")
+    assert "low is too small" in govern("size").said
 
 
 def test_g4_extreme_loop_without_cap_or_retirement(govern):

@@ -35,6 +35,15 @@ def test_a_completed_loop_file_is_no_pass_for_other_code(govern, project):
     assert govern("run", "--again").gist == (0, "completed")
 
 
+def test_a_completed_loop_is_no_pass_for_an_edit_that_git_ignores(govern, project):
+    project.write(".gitignore", "loop.toml")
+    project.task("lint", "false")
+    govern.define("echo 0 > left")
+    assert govern("run").gist == (0, "completed")
+    govern.define("echo 0 > left", sensor=["lint"])
+    assert govern("run").gist == (1, "completed", "stop")
+
+
 def test_a_pass_in_one_project_is_none_for_its_neighbour(govern, project):
     def run_in(folder, *arguments):
         return project.finish(govern.start("run", "--json", *arguments, folder=folder))

@@ -41,13 +41,11 @@ def request_move(activation: Activation, request: Request) -> None:
         activation.require_current_proof()
         if (request.move, record.state) != ("stop", "completed"):
             activation.require_unfinished()
-        activation.allowed = True
         return
     if request.move == "stop" or (record.reading and record.reading.passed):
         _flag_earlier_edits(activation)
     try:
         _answer(activation, request)
-        activation.allowed = True
     finally:
         said = request.runtime_status
         if said and _RUNTIME_STATES.get(said, said) != record.state:
@@ -90,7 +88,7 @@ def _move(activation: Activation, request: Request, due: Step) -> None:
 
 
 def _approved_change(activation: Activation, request: Request) -> Strategy:
-    """The strategy to go up to. Any other than an approved fallback is the owner's to allow."""
+    """The strategy to go up to. Anything but an approved fallback needs the owner."""
     record, wanted = activation.record, request.strategy
     if request.move != "up":
         message = f"the loop's strategy is '{record.current.id}', and not '{wanted}'"
@@ -166,13 +164,12 @@ def _refuse_as_parked(activation: Activation) -> NoReturn:
 
 
 def keep_going(activation: Activation) -> None:
-    """For a Stop hook: allow another attempt, with a fallback if need be, while one is legal."""
+    """For a Stop hook: allow another attempt, with a fallback if need be, while one is possible."""
     _flag_earlier_edits(activation)
     activation.require_current_proof()
     # Effects and children take a request of their own.
     if (step := activation.next_step()) and step == repair(activation.record):
         _grant(activation, step)
-        activation.allowed = True
 
 
 def _flag_earlier_edits(activation: Activation) -> None:

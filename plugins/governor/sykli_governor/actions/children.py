@@ -115,7 +115,6 @@ def child_move(
     else:
         hint = "file a report with `sykli govern report`"
         refuse("children", f"`{move}` is the parent's to decide", hint)
-    activation.allowed = True
 
 
 def admit_report(activation: Activation, report: Report) -> None:
@@ -125,7 +124,7 @@ def admit_report(activation: Activation, report: Report) -> None:
     # Even a refused report is kept, as evidence.
     activation.store.write(f"reports/{payload}.json", pretty_json(report._asdict()))
     if ledger.is_repeat(key, payload):
-        activation.remark, activation.allowed = f"{key} has been admitted before", True
+        activation.remark = f"{key} has been admitted before"
         return
     child = _in_good_standing(activation, report.workstream, report.expected_revision)
     if stray := [path for path in report.changed if not owns(child.contract, path)]:
@@ -135,7 +134,6 @@ def admit_report(activation: Activation, report: Report) -> None:
         child.status = "done"
     ledger.remember(key, payload)
     ledger.note("report", f"{key}{', done' if report.done else ''}: {report.summary[:500]}")
-    activation.allowed = True
     if report.done and activation.record.state == "waiting_event":
         activation.sensed = None
         activation.next_step()

@@ -112,11 +112,8 @@ def resume(
         if record.review_at <= now:
             hint = "write a later one, then run `sykli govern accept --changes`"
             refuse("review", "review_horizon names a time that has passed", hint)
-        _lift(
-            activation,
-            f"{ledger.by} renews the loop until {clock.shown(record.review_at)}",
-            "review",
-        )
+        why = f"{ledger.by} renews the loop until {clock.shown(record.review_at)}"
+        _lift(activation, why, "review")
     for key in doubtful_effects(record) if effect else ():
         if effect == "done":
             record.claims[key].outcome = "done"

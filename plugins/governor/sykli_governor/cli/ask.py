@@ -13,23 +13,14 @@ from sykli_core.cli import current_site, fail, json_option, print_json, say
 
 from ..actions.ask import Request, keep_going, request_move
 from ..actions.children import Report, admit_report, child_move
-from ..engine.activation import Activation
 from ..model.loop import Effects, WakeSource, Workstream
 from ..model.record import Move
 from ..storage.lookup import find_target
 from ..storage.loopfile import read_loop
 from ..storage.pages import feedback
-from .calling import turn
-from .options import (
-    EFFECTS,
-    activation_options,
-    delivery_of,
-    inline_options,
-    loop_argument,
-    moment,
-    option,
-    target_of,
-)
+from . import options
+from .calling import request, turn
+from .options import option
 from .view import Screen, conclude, say_lines, show
 
 #: Seconds that a child waits for its siblings' reports to be written.
@@ -39,21 +30,21 @@ _HOOK_FAILED = 1
 
 @click.command()
 @click.argument("move", type=click.Choice(get_args(Move)), metavar="MOVE")
-@loop_argument
-@inline_options
+@options.loop_argument
+@options.inline
 @option("--strategy", "ID", "The strategy to go up to, or whose effect to fire.")
-@click.option("--effects", type=EFFECTS, help="How far the move reaches. Default: local.")
+@click.option("--effects", type=options.EFFECTS, help="How far the move reaches. Default: local.")
 @option("--effect-key", "KEY", "Names an external effect, which fires once.", default="")
 @click.option("--wait", type=click.Choice(["human", "time", "event"]), help="With stop: hand over.")
 @option("--question", "QUESTION", "With stop: wait for a person's answer.", default="")
 @option("--who", "NAME", "The person to ask. Default: the loop's owner, or you.", default="")
-@option("--at", "TIME", "With stop: wait until then, or for that long.", type=moment)
+@option("--at", "TIME", "With stop: wait until then, or for that long.", type=options.moment)
 @option("--source", "NAME", "With stop: wait for an event from there.", default="")
-@option("--deadline", "TIME", "When to give up on the event.", type=moment)
+@option("--deadline", "TIME", "When to give up on the event.", type=options.moment)
 @option("--children", "FILE", "With stack: a TOML file of [[workstreams]].")
 @option("--workstream", "ID", "Ask as this child.")
 @option("--runtime-status", "WORD", "What the agent's runtime says. The record overrides it.")
-@activation_options
+@options.activation
 @json_option
 def ask(**given: Any) -> None:
     """Ask whether a MOVE is allowed: stay, down, up, stack or stop.
@@ -63,27 +54,24 @@ def ask(**given: Any) -> None:
     Exits 0 if the move is allowed or the loop has just completed, 1 if it is refused, and 2 on an
     error.
     """
-    target, request, child = target_of(given), _request_of(given), given["workstream"]
-
-    def action(activation: Activation) -> None:
-        if child:
-            revision = given["expected_revision"]
-            child_move(activation, child, request.move, revision, request.children or ())
-        else:
-            request_move(activation, request)
-
-    patience, screen = _CHILD_PATIENCE if child else 0, Screen(err=given["as_json"])
-    outcome = turn(
-        target, action, screen, by=child, role="ask", patience=patience, **delivery_of(given)
-    )
-    outcome = outcome._replace(allowed=bool(outcome.allowed))
-    if outcome.allowed and outcome.state != "completed" and not given["as_json"]:
-        if outcome.record and outcome.failures and request.move != "stop":
+    target, wanted, child = options.target_of(given), _request_of(given), given["workstream"]
+    as_json, caller = given["as_json"], options.delivery_of(given)
+    action = partial(request_move, request=wanted)
+    if child:
+        # A child's revision is compared with the one that it was opened at, not the latest.
+        revision, contracts = caller.pop("expected_revision"), wanted.children or ()
+        action = partial(
+            child_move, name=child, move=wanted.move, revision=revision, contracts=contracts
+        )
+        caller |= {"by": child, "patience": _CHILD_PATIENCE}
+    outcome = request(target, action, as_json=as_json, role="ask", **caller)
+    if outcome.allowed and outcome.state != "completed" and not as_json:
+        if outcome.record and outcome.failures and wanted.move != "stop":
             say_lines(feedback(outcome.record, outcome.failures))
-        say(f"allowed: {request.move}", fg="green")
+        say(f"allowed: {wanted.move}", fg="green")
         if outcome.state == "active":
             return
-    conclude(outcome, as_json=given["as_json"])
+    conclude(outcome, as_json=as_json)
 
 
 def _request_of(given: dict[str, Any]) -> Request:
@@ -117,7 +105,7 @@ def _read_children(path: str) -> tuple[Workstream, ...]:
 
 
 @click.command()
-@loop_argument
+@options.loop_argument
 @option("--workstream", "ID", "The child that reports.", required=True)
 @option("--report-id", "ID", "A report with this id is admitted once.", required=True)
 @option("--activation-id", "ID", "The child's activation. Default: 1.", default="1")
@@ -132,10 +120,8 @@ def report(loop: str | None, as_json: bool, **given: Any) -> None:
     Exits 0 if the report is admitted, 1 if it is refused, and 2 on an error.
     """
     target, filed = find_target(current_site(), loop), Report(**given)
-    action, screen = partial(admit_report, report=filed), Screen(err=as_json)
-    outcome = turn(
-        target, action, screen, by=filed.workstream, role="steer", patience=_CHILD_PATIENCE
-    )
+    caller = {"by": filed.workstream, "role": "steer", "patience": _CHILD_PATIENCE}
+    outcome = request(target, partial(admit_report, report=filed), as_json=as_json, **caller)
     conclude(outcome, as_json=as_json)
 
 
@@ -162,8 +148,8 @@ class _HookInput(msgspec.Struct):
 
 
 @click.command("stop-hook", cls=_Hook)
-@loop_argument
-@inline_options
+@options.loop_argument
+@options.inline
 def stop_hook(**given: Any) -> None:
     """Be a Stop hook for Claude Code.
 
@@ -181,10 +167,11 @@ def stop_hook(**given: Any) -> None:
     if folder := os.environ.get("CLAUDE_PROJECT_DIR") or folder:
         os.chdir(folder)
         click.get_current_context().find_root().obj = Site()
-    target = target_of(given)
+    target = options.target_of(given)
     outcome = turn(target, keep_going, Screen(err=True), role="ask")
-    if outcome.allowed and outcome.record:
-        reason = f"The checks do not pass yet.\n\n{feedback(outcome.record, outcome.failures)}"
+    record, is_free = outcome.record, outcome.state == "active" and not outcome.refusals
+    if record and record.attempt and is_free:
+        reason = f"The checks do not pass yet.\n\n{feedback(record, outcome.failures)}"
         print_json({"decision": "block", "reason": reason})
     else:
         show(outcome, err=True)

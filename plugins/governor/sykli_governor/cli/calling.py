@@ -25,6 +25,12 @@ def turn(
     return outcome
 
 
+def request(target: Target, action: Action, *, as_json: bool, **caller: Any) -> Outcome:
+    """A turn that asks for something, which is allowed unless a rule refuses it."""
+    outcome = turn(target, action, Screen(err=as_json), **caller)
+    return outcome._replace(allowed=not outcome.refusals)
+
+
 def require_owner() -> None:
     if inside := os.environ.get(INSIDE_LOOP):
         message = f"this is for a loop's owner, and was run by a command of loop '{inside}'"

@@ -6,37 +6,14 @@ from msgspec.structs import replace
 from sykli_core import PolicyRefusal
 
 from ..engine.turn import Outcome
-from ..model import clock
-from ..model.loop import Strategy, Variety
-from ..model.record import (
-    Acceptance,
-    ChildStatus,
-    EffectOutcome,
-    Event,
-    Health,
-    Lease,
-    Move,
-    ProbeResult,
-    Record,
-    Result,
-    State,
-    Wait,
-)
+from ..model import clock, record as model
+from ..model.loop import Variety
 from ..rules import progress
 from ..storage.pages import feedback
 
 
-class StrategyStatus(Struct, kw_only=True):
-    id: str
-    attempts: int
-    deficient_windows: int
-    no_progress_cap: int
-    last_delta: float | None
-    health: Health
-
-
 class ChildSummary(Struct):
-    status: ChildStatus
+    status: model.ChildStatus
     revision: int
     expires_at: float
 
@@ -45,7 +22,7 @@ class LoopStatus(Struct, kw_only=True, tag_field="schema", tag="sykli-loop.v1"):
     """Where a loop stands. While its record cannot be read, most fields are null or empty."""
 
     name: str
-    state: State
+    state: model.State
     refusals: list[PolicyRefusal]
     allowed: bool | None
     remark: str
@@ -54,25 +31,25 @@ class LoopStatus(Struct, kw_only=True, tag_field="schema", tag="sykli-loop.v1"):
     canonical_revision: int | None = None
     variety: Variety | None = None
     variety_reason: str = ""
-    health: Health = "unknown"
+    health: model.Health = "unknown"
     objective: str = ""
     reason: str = ""
     round: int | None = None
     cycle: int | None = None
-    move: Move | None = None
+    move: model.Move | None = None
     strategy: str | None = None
-    strategies: list[StrategyStatus] = []
+    strategies: list[progress.Standing] = []
     attempts: int | None = None
     elapsed_seconds: float | None = None
-    criteria: dict[str, Result] = {}
+    criteria: dict[str, model.Result] = {}
     receipt: str | None = None
     trend: list[float] = []
-    wait: Wait | None = None
-    lease: Lease | None = None
-    probes: dict[str, ProbeResult] = {}
-    effects: dict[str, EffectOutcome | None] = {}
+    wait: model.Wait | None = None
+    lease: model.Lease | None = None
+    probes: dict[str, model.ProbeResult] = {}
+    effects: dict[str, model.EffectOutcome | None] = {}
     children: dict[str, ChildSummary] = {}
-    acceptance: Acceptance | None = None
+    acceptance: model.Acceptance | None = None
     leftovers: list[str] = []
     feedback: str = ""
 
@@ -81,20 +58,8 @@ class LoopLog(Struct, tag_field="schema", tag="sykli-loop-log.v1"):
     """A loop's events or, with `--attempt`, that attempt's output."""
 
     name: str
-    events: list[Event] | UnsetType = UNSET
+    events: list[model.Event] | UnsetType = UNSET
     output: str | UnsetType = UNSET
-
-
-def strategy_status(record: Record, strategy: Strategy) -> StrategyStatus:
-    tally = record.tally(strategy)
-    return StrategyStatus(
-        id=strategy.id,
-        attempts=tally.attempts,
-        deficient_windows=tally.deficient,
-        no_progress_cap=progress.cap_of(record, strategy),
-        last_delta=tally.last_delta,
-        health=progress.health(record, strategy),
-    )
 
 
 def loop_status(outcome: Outcome) -> LoopStatus:
@@ -121,7 +86,7 @@ def loop_status(outcome: Outcome) -> LoopStatus:
         cycle=record.cycle,
         move=record.move,
         strategy=record.current.id,
-        strategies=[strategy_status(record, each) for each in record.loop.strategies],
+        strategies=[progress.standing(record, each) for each in record.loop.strategies],
         attempts=record.attempts,
         elapsed_seconds=round(record.elapsed_by(now), 3),
         criteria=record.reading.criteria if record.reading else {},

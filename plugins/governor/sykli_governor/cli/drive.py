@@ -10,22 +10,14 @@ from sykli_core.cli import CommandWithArguments, current_site, json_option
 
 from ..actions import drive
 from ..storage.lookup import find_target
+from . import options
 from .calling import require_owner, turn
-from .options import (
-    EFFECTS,
-    activation_options,
-    delivery_of,
-    duration,
-    inline_options,
-    loop_argument,
-    option,
-    target_of,
-)
+from .options import option
 from .view import EXIT_CODES, Screen, conclude
 
 _effects_option = click.option(
     "--effects",
-    type=EFFECTS,
+    type=options.EFFECTS,
     default="release",
     help="The widest effects that may start. Default: release.",
 )
@@ -34,16 +26,16 @@ _quiet_option = click.option("-q", "--quiet", is_flag=True, help="Hide the strat
 
 @click.command(cls=CommandWithArguments, help=f"Start or resume a loop.\n\n{EXIT_CODES}")
 @click.argument("loop", required=False, metavar="[LOOP] [-- COMMAND...]")
-@inline_options
-@option("--timeout", "DURATION", "The longest that one attempt may take.", type=duration)
+@options.inline
+@option("--timeout", "DURATION", "The longest that one attempt may take.", type=options.duration)
 @click.option("--again", is_flag=True, help="End this round, and start anew with fresh counts.")
 @click.option("--fallback", is_flag=True, help="Go up to the next fallback now.")
 @_effects_option
-@activation_options
+@options.activation
 @_quiet_option
 @json_option
 def run(**given: Any) -> None:
-    target = target_of(given)
+    target = options.target_of(given)
     if given["until"] and not "".join(given["arguments"]).strip():
         hint = "write `sykli govern run --until TASK -- COMMAND`"
         raise SykliError("usage", "there is no command to repeat", hint)
@@ -52,7 +44,9 @@ def run(**given: Any) -> None:
     screen = Screen(err=given["as_json"], quiet=given["quiet"])
     orders = drive.Orders(screen.watch, given["effects"], given["fallback"])
     action = partial(drive.drive, orders=orders)
-    outcome = turn(target, action, screen, role="drive", again=given["again"], **delivery_of(given))
+    outcome = turn(
+        target, action, screen, role="drive", again=given["again"], **options.delivery_of(given)
+    )
     conclude(outcome, as_json=given["as_json"])
 
 
@@ -64,10 +58,10 @@ def run(**given: Any) -> None:
 
     {EXIT_CODES}"""
 )
-@loop_argument
+@options.loop_argument
 @option("--event", "ID", "The event that has come. An id counts once.")
 @_effects_option
-@activation_options
+@options.activation
 @_quiet_option
 @json_option
 def wake(**given: Any) -> None:
@@ -75,5 +69,5 @@ def wake(**given: Any) -> None:
     screen = Screen(err=given["as_json"], quiet=given["quiet"])
     orders = drive.Orders(screen.watch, given["effects"])
     action = partial(drive.wake, target=target, orders=orders, event=given["event"])
-    outcome = turn(target, action, screen, role="steer", **delivery_of(given))
+    outcome = turn(target, action, screen, role="steer", **options.delivery_of(given))
     conclude(outcome, as_json=given["as_json"])

@@ -15,7 +15,7 @@ from ..rules.variety import HARNESS
 from ..storage.lookup import DEFAULT_FILE, checked_name, find_target, read_definition
 from ..storage.store import Store
 from .documents import LoopLog
-from .options import COUNT, loop_argument
+from .options import count, loop_argument
 from .view import EXIT_CODES, conclude, say_lines, show_details
 
 
@@ -73,7 +73,7 @@ def status(loop: str | None, as_json: bool) -> None:
 
 @click.command()
 @loop_argument
-@click.option("--attempt", type=COUNT, metavar="N", help="Show that attempt's output instead.")
+@click.option("--attempt", type=count, metavar="N", help="Show that attempt's output instead.")
 @json_option
 def log(loop: str | None, attempt: int | None, as_json: bool) -> None:
     """Show every decision and reading of a loop, oldest first.

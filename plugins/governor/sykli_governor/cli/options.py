@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -16,7 +16,8 @@ from ..model.loop import DEFAULT_ATTEMPTS, DEFAULT_CAP, REACH, Budget, Loop, Met
 from ..model.record import digest
 from ..storage.lookup import Target, checked_name, find_target
 
-F = TypeVar("F", bound=Callable[..., Any])
+Function = Callable[..., None]
+Decorator = Callable[[Function], Function]
 _SHORTEST_SECRET = 8
 
 
@@ -37,13 +38,35 @@ def moment(value: str) -> str:
     return value
 
 
-COUNT = click.IntRange(1, 10**9)
+def _secrets() -> dict[str, str]:
+    """Each secret in the environment, with the name of its variable."""
+    return {
+        value: name
+        for name, value in os.environ.items()
+        if len(value) >= _SHORTEST_SECRET and name.isidentifier() and secret_values({name: value})
+    }
+
+
+def _shell_line(line: str) -> str:
+    """A line of shell goes into the record as it is, so it may hold no secret."""
+    for value, name in _secrets().items():
+        if value in line:
+            message = f"the command holds the value of {name}, which the loop would record"
+            raise SykliError("usage", message, f"put the command in single quotes, with ${name}")
+    return text(line)
+
+
+def count(value: str) -> int:
+    number: int = click.IntRange(1, 10**9)(value)
+    return number
+
+
 EFFECTS = click.Choice(REACH)
 loop_argument = click.argument("loop", required=False)
 
 
-def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
+def combined(*decorators: Decorator) -> Decorator:
+    def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
@@ -51,34 +74,28 @@ def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def option(flag: str, metavar: str, help: str, **more: Any) -> Callable[[F], F]:
+def option(flag: str, metavar: str, help: str, **more: Any) -> Decorator:
     """An option with a value, which is `text` unless it is given another type."""
     return click.option(flag, metavar=metavar, help=help, **{"type": text, **more})
 
 
-def inline_options(function: F) -> F:
-    """The options that define a loop without a file."""
-    until = "Loop, without a loop file, until this task verifies. Repeatable."
-    cap = f"Attempts without progress to allow. Default: {DEFAULT_CAP}."
-    decorate: Callable[[F], F] = options(
-        option("--until", "TASK", until, multiple=True, shell_complete=complete_tasks),
-        option("--name", "NAME", "The loop's name. Default: until-TASK."),
-        contract_option,
-        option("--protect", "PATTERN", "Files that must not change. Repeatable.", multiple=True),
-        option("--attempts", "N", f"The budget. Default: {DEFAULT_ATTEMPTS}.", type=COUNT),
-        option("--elapsed", "DURATION", "The budget in time, such as 30m.", type=duration),
-        option("--cap", "N", cap, type=COUNT),
-        option("--metric", "COMMAND", "Prints a number that should go down.", type=_shell_line),
-    )
-    return decorate(function)
-
-
-def activation_options(function: F) -> F:
-    decorate: Callable[[F], F] = options(
-        option("--activation-id", "ID", "A second delivery with this id does nothing."),
-        option("--expected-revision", "N", "Refuse if the loop has moved on.", type=int),
-    )
-    return decorate(function)
+_UNTIL_HELP = "Loop, without a loop file, until this task verifies. Repeatable."
+_CAP_HELP = f"Attempts without progress to allow. Default: {DEFAULT_CAP}."
+#: These define a loop without a file.
+inline = combined(
+    option("--until", "TASK", _UNTIL_HELP, multiple=True, shell_complete=complete_tasks),
+    option("--name", "NAME", "The loop's name. Default: until-TASK."),
+    contract_option,
+    option("--protect", "PATTERN", "Files that must not change. Repeatable.", multiple=True),
+    option("--attempts", "N", f"The budget. Default: {DEFAULT_ATTEMPTS}.", type=count),
+    option("--elapsed", "DURATION", "The budget in time, such as 30m.", type=duration),
+    option("--cap", "N", _CAP_HELP, type=count),
+    option("--metric", "COMMAND", "Prints a number that should go down.", type=_shell_line),
+)
+activation = combined(
+    option("--activation-id", "ID", "A second delivery with this id does nothing."),
+    option("--expected-revision", "N", "Refuse if the loop has moved on.", type=int),
+)
 
 
 def delivery_of(given: dict[str, Any]) -> dict[str, Any]:
@@ -86,8 +103,7 @@ def delivery_of(given: dict[str, Any]) -> dict[str, Any]:
     asked = sorted(item for item in given.items() if item[0] not in ("as_json", "quiet", "loop"))
     return {
         "activation_id": given["activation_id"],
-        # A child's revision is compared with its own contract instead.
-        "expected_revision": None if given.get("workstream") else given["expected_revision"],
+        "expected_revision": given["expected_revision"],
         "payload": digest(ascii(asked)),
     }
 
@@ -120,24 +136,6 @@ def target_of(given: dict[str, Any]) -> Target:
     )
     usual = re.sub(r"[^\w.+-]", "_", f"until-{'+'.join(sorted(set(until)))}")[:100]
     return Target(checked_name(given["name"] or usual), inline=loop, is_bare=not stated)
-
-
-def _secrets() -> dict[str, str]:
-    """Each secret in the environment, with the name of its variable."""
-    return {
-        value: name
-        for name, value in os.environ.items()
-        if len(value) >= _SHORTEST_SECRET and name.isidentifier() and secret_values({name: value})
-    }
-
-
-def _shell_line(line: str) -> str:
-    """A line of shell goes into the record as it is, so it may hold no secret."""
-    for value, name in _secrets().items():
-        if value in line:
-            message = f"the command holds the value of {name}, which the loop would record"
-            raise SykliError("usage", message, f"put the command in single quotes, with ${name}")
-    return text(line)
 
 
 def _command_line(words: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """The subcommands for a loop's owner."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -16,24 +15,23 @@ from ..model.record import Verdict
 from ..storage.ledger import user_name
 from ..storage.lookup import find_target
 from ..storage.store import Store
-from .calling import require_owner, turn
-from .options import loop_argument, moment, option, options, text
-from .view import REFUSED, Screen, conclude
+from .calling import request, require_owner
+from .options import combined, loop_argument, moment, option, text
+from .view import REFUSED, conclude
 
-_owner_options: Callable[[Callable[..., None]], Callable[..., None]] = options(
+_owner_options = combined(
     loop_argument, option("--by", "NAME", "Who decides. Default: your user name."), json_option
 )
 
 
 def _steer(given: dict[str, Any], action: Action, *, restore: bool = False) -> Outcome:
     require_owner()
-    target, screen = find_target(current_site(), given["loop"]), Screen(err=given["as_json"])
-    outcome = turn(target, action, screen, by=given["by"], role="steer", restore=restore)
-    return outcome._replace(allowed=not outcome.refusals)
+    target, as_json = find_target(current_site(), given["loop"]), given["as_json"]
+    return request(target, action, as_json=as_json, by=given["by"], role="steer", restore=restore)
 
 
-def _by_owner(verb: str, given: dict[str, Any], reason: str) -> str:
-    return f"{verb} by {given['by'] or user_name()}" + (f": {reason}" if reason else "")
+def _signed(reason: str, given: dict[str, Any]) -> str:
+    return f"by {given['by'] or user_name()}" + (f" ({reason})" if reason else "")
 
 
 @click.command()
@@ -90,7 +88,7 @@ def pause(reason: str, **given: Any) -> None:
 
     Exits 0 if the pause is recorded, 1 if it is refused, and 2 on an error.
     """
-    why = _by_owner("paused", given, reason)
+    why = _signed(reason, given)
     outcome = _steer(given, partial(owner.pause, reason=why))
     if [each.rule for each in outcome.refusals] == ["one-writer"]:
         Store(current_site(), outcome.name).write(PAUSE_REQUEST, why.encode())
@@ -126,7 +124,7 @@ def retire(reason: str, dead_end: str | None, **given: Any) -> None:
 
     Exits 0 if all is stopped, 1 if it is refused or anything is left over, and 2 on an error.
     """
-    why = _by_owner("retired", given, reason)
+    why = f"retired {_signed(reason, given)}"
     outcome = _steer(given, partial(owner.retire, reason=why, dead_end=dead_end))
     if outcome.allowed and outcome.record and (leftovers := outcome.record.leftovers):
         outcome = outcome._replace(remark=f"left over: {'; '.join(leftovers)}")

@@ -10,9 +10,10 @@ from sykli_core.cli import print_json, say
 from ..engine.turn import Outcome
 from ..model import clock
 from ..model.record import ENDED, Event, Record
+from ..rules.progress import standing
 from ..rules.refusals import FOR_THE_OWNER
 from ..storage.pages import budget_used, next_activation, trend
-from .documents import loop_status, strategy_status
+from .documents import loop_status
 
 COMPLETED, REFUSED, UNFINISHED, ABANDONED = 0, 1, 3, 4
 EXIT_CODES = (
@@ -55,7 +56,7 @@ def say_lines(text: str, prefix: str = "", **how: Any) -> None:
 
 
 def exit_code(outcome: Outcome) -> int:
-    if outcome.refusals or outcome.allowed is False:
+    if outcome.refusals:
         return REFUSED
     if outcome.allowed or outcome.state == "completed":
         return COMPLETED
@@ -93,11 +94,10 @@ def show_details(record: Record, folder: str | None) -> None:
         ("harness", f"{record.variety} ({record.variety_reason})"),
         ("budget", budget_used(record, clock.now())),
     ]
-    for each in (strategy_status(record, strategy) for strategy in record.loop.strategies):
+    for each in (standing(record, strategy) for strategy in record.loop.strategies):
         label = "strategy" if each.id == record.current.id else "other strategy"
-        windows = f"{each.deficient_windows} of {each.no_progress_cap} windows without progress"
-        attempts = counted(each.attempts, "attempt")
-        facts.append((label, f"{each.id} ({each.health}; {attempts}, {windows})"))
+        counts = f"{counted(each.attempts, 'attempt')}, {each.windows} windows without progress"
+        facts.append((label, f"{each.id} ({each.health}; {counts})"))
     for name, child in record.children.items():
         facts.append(("workstream", f"{name} ({child.status}; from revision {child.revision})"))
     facts += [

@@ -27,6 +27,8 @@ _KEPT_CYCLES = 10
 
 
 class Activation:
+    """A loop while one caller holds its lease. The modules in `actions` work through this."""
+
     def __init__(self, site: Site, ledger: Ledger, shell: Shell):
         self.site, self.ledger, self.shell = site, ledger, shell
         self.record, self.store = ledger.record, ledger.store
@@ -37,8 +39,7 @@ class Activation:
         self.unapproved_change = ""
         #: The digest of the protected files when the previous round completed.
         self.approved_digest = ""
-        #: For the caller: whether the move that it asked for is allowed, and any other remark.
-        self.allowed: bool | None = None
+        #: A note for the caller.
         self.remark = ""
         self._filed: Reading | None = None
 
@@ -68,7 +69,7 @@ class Activation:
 
     def is_still_proven(self) -> bool:
         """Whether the receipt that completed the loop verifies on the code that is here now."""
-        if digest(self.store.read(PROOF), 32) != self.record.proof:
+        if digest(self.store.read(PROOF), 32) != self.record.proof or self.protection.changes():
             return False
         try:
             return verify(self.project, self.store.path(PROOF), self.record.loop.criteria).verified
@@ -137,11 +138,7 @@ class Activation:
         what = "down, to diagnose" if step.move == "down" else strategy.id
         ledger.enter("active", f"attempt {record.attempts}{of}: {what}", "attempt")
         if key:
-            record.claims = {
-                old: claim
-                for old, claim in record.claims.items()
-                if not (claim.is_numbered and claim.strategy == strategy.id)
-            }
+            self._forget_numbered_claims(strategy)
             record.claims[key] = Claim(
                 activation_id=ledger.activation_id,
                 revision=record.canonical_revision,
@@ -178,6 +175,12 @@ class Activation:
             entry = verification_entry(record, record.reading, maker).encode(errors="replace")
             self.store.append("verification.md", entry, VERIFICATION_HEADING)
             self._filed = record.reading
+
+    def _forget_numbered_claims(self, only: Strategy | None = None) -> None:
+        """Their keys cannot come up again, and would make the record grow without end."""
+        for key, claim in list(self.record.claims.items()):
+            if claim.is_numbered and (only is None or only.id == claim.strategy):
+                del self.record.claims[key]
 
     def _honour_pause_request(self) -> None:
         if (request := self.store.read(PAUSE_REQUEST)) and self.record.state not in ENDED:
@@ -218,6 +221,7 @@ class Activation:
         return True
 
     def _measure(self, attempt: Attempt, reading: Reading) -> None:
+        """Close the attempt, and judge its window if that is over."""
         record, loop, now = self.record, self.record.loop, clock.now()
         self.file_reading()
         # The definition may have lost the strategy since; its count is still under its id.
@@ -233,7 +237,7 @@ class Activation:
             judgement = progress.judge(record, reading)
             self.ledger.close_window(strategy, judgement)
             progress.remember(record, reading)
-            count = f"{record.tally(strategy).deficient} of {progress.cap_of(record, strategy)}"
+            count = progress.standing(record, strategy).windows
             verdict = "progress" if judgement.is_healthy else f"no progress ({count})"
             text += f"; {verdict}: {judgement.why}"
         self.ledger.enter("verifying", text, "reading")
@@ -249,11 +253,10 @@ class Activation:
         self.record.proof, self.record.move = digest(proof, 32), "stop"
         if self.record.state != "verifying":
             self.ledger.enter("verifying", "the checks pass")
-        receipt = (
-            path if self.store.is_lasting else f"{self.site.root}/{self.sensed.reading.receipt}"
-        )
+        if not self.store.is_lasting:
+            path = os.path.join(self.site.root, self.sensed.reading.receipt)
         tasks = ", ".join(self.sensed.reading.criteria)
-        self.ledger.enter("completed", f"{tasks} verified; receipt: {os.path.relpath(receipt)}")
+        self.ledger.enter("completed", f"{tasks} verified; receipt: {os.path.relpath(path)}")
 
     def _end_cycle(self, step: Step) -> None:
         record = self.record
@@ -266,9 +269,7 @@ class Activation:
         result = f"cycle {record.cycle}: {record.reading.summary}"
         record.cycle_results = [*record.cycle_results, result][-_KEPT_CYCLES:]
         record.cycle += 1
-        record.claims = {
-            key: claim for key, claim in record.claims.items() if not claim.is_numbered
-        }
+        self._forget_numbered_claims()
         self.ledger.note("cycle", result)
         if refusals := policies.budget(self.case(step)):
             self.hold(refusals)

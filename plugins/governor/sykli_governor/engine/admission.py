@@ -10,7 +10,7 @@ from ..rules import policies, progress
 from ..rules.gaps import child_gaps, unapproved_fields
 from ..rules.refusals import Refusals, because, enforce
 from ..rules.steps import NO_STEP
-from ..rules.variety import harness, variety
+from ..rules.variety import harness
 from ..sensing.protection import patterns_for
 from ..storage.lookup import Definition, Target, read_definition
 from . import waits
@@ -35,9 +35,7 @@ def gaps_in(name: str, definition: Definition) -> Refusals:
 def resize(record: Record, *, asking: bool) -> None:
     stacked = tuple(child.contract for child in record.children.values())
     loop = replace(record.loop, workstreams=stacked) if stacked else record.loop
-    needed, reason = variety(loop, asking=asking)
-    record.variety = harness(loop, asking=asking)
-    record.variety_reason = reason if record.variety == needed else "the definition asks for it"
+    record.variety, record.variety_reason = harness(loop, asking=asking)
 
 
 def admit(activation: Activation, definition: Definition) -> None:

@@ -47,11 +47,12 @@ class Outcome(NamedTuple):
     state: State
     #: Why the caller was turned away. Refusals that park the loop are in the record's wait.
     refusals: Sequence[PolicyRefusal] = ()
-    allowed: bool | None = None
     remark: str = ""
     #: The failing tasks' output, if a reading was taken.
     failures: str = ""
     folder: str | None = None
+    #: Whether a request was granted. None for commands that make no request, such as `run`.
+    allowed: bool | None = None
 
     @property
     def obstacles(self) -> list[PolicyRefusal]:
@@ -168,7 +169,6 @@ class _Turn:
             record,
             record.state,
             refusals,
-            activation.allowed,
             activation.remark,
             activation.sensed.failures if activation.sensed else "",
             store.folder if store.is_lasting else None,

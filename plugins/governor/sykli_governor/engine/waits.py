@@ -22,31 +22,15 @@ def wait_for(ledger: Ledger, trigger: str, source: WakeSource, cause: str) -> No
         _sleep(ledger, cause, clock.moment(source.at or 0, now), "the appointed time")
     else:
         until, interval = clock.moment(source.deadline or 0, now), clock.seconds(source.interval)
-        wait = Wait(
-            trigger="event",
-            cause=cause,
-            condition=f"waiting for an event from {source.source} until {clock.shown(until)}",
-            who=source.source,
-            unlocks="the next attempt",
-            until=until,
-            poll_at=now + interval if source.poll else None,
-            poll_interval=interval,
-        )
+        condition = f"waiting for an event from {source.source} until {clock.shown(until)}"
+        wait = Wait("event", cause, condition, source.source, "the next attempt", until)
+        wait.poll_at, wait.poll_interval = now + interval if source.poll else None, interval
         ledger.wait(wait)
 
 
 def _sleep(ledger: Ledger, cause: str, until: float, why: str) -> None:
     condition = f"waiting until {clock.shown(until)}, {why}"
-    ledger.wait(
-        Wait(
-            trigger="time",
-            cause=cause,
-            condition=condition,
-            who="the clock",
-            unlocks="the next activation",
-            until=until,
-        )
-    )
+    ledger.wait(Wait("time", cause, condition, "the clock", "the next activation", until))
 
 
 def await_trigger(ledger: Ledger) -> None:
@@ -63,8 +47,9 @@ def is_paced(ledger: Ledger) -> bool:
 
 
 def rest(ledger: Ledger) -> None:
+    """Wait for the next cycle."""
     record, loop = ledger.record, ledger.record.loop
-    if cadence := 0 if loop.model == "event_wait" else clock.seconds(loop.cadence):
+    if (cadence := clock.seconds(loop.cadence)) and loop.model != "event_wait":
         until = record.cycle_started_at + cadence - min(cadence * _EARLY_SHARE, _EARLIEST)
         _sleep(ledger, "cadence", until, "when the next cycle is due")
     else:
@@ -80,6 +65,7 @@ def back_off(ledger: Ledger) -> None:
 
 
 def awaits_feedback(ledger: Ledger) -> bool:
+    """Start a wait if the last attempt cannot be measured yet."""
     attempt, latency = ledger.record.attempt, clock.seconds(ledger.record.loop.feedback_latency)
     until = attempt.ended_at + latency if latency and attempt and attempt.ended_at else 0
     if is_early := clock.now() < until:

@@ -81,8 +81,8 @@ class Event(Part, kw_only=True):
     @property
     def line(self) -> str:
         """The text under a label. Attempts, cycles and reports have their number in the label."""
-        is_labelled = self.kind in ("attempt", "cycle", "report")
-        return self.text if is_labelled else f"{self.kind}: {self.text}"
+        label = self.state if self.kind == "state" else self.kind
+        return self.text if label in ("attempt", "cycle", "report") else f"{label}: {self.text}"
 
 
 class Tally(Part, kw_only=True):
@@ -158,7 +158,7 @@ class Claim(Part, kw_only=True):
     is_numbered: bool = False
 
 
-class Wait(Part, kw_only=True):
+class Wait(Part):
     trigger: Literal["human", "time", "event"]
     #: The rule that refused a move, or else what kind of wait this is.
     cause: str

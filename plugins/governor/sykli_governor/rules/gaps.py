@@ -10,8 +10,8 @@ from msgspec.structs import asdict, replace
 from sykli_core import Graph, Patterns, SykliError
 
 from ..model.clock import seconds
-from ..model.loop import REACH, VARIETIES, Loop, Strategy, WakeSource, Workstream
-from .variety import harness, variety
+from ..model.loop import REACH, Loop, Strategy, WakeSource, Workstream
+from .variety import harness
 
 _ALWAYS_PASSES = re.compile(r"(?:.*(?:\|\||;))?\s*(?:true|:|exit 0)|echo[^;&|<>`$\n]*", re.DOTALL)
 _PROGRESS_FIELDS = (
@@ -51,10 +51,9 @@ def _unknown_tasks(field: str, names: Iterable[str], graph: Graph) -> Iterator[s
 
 
 def harness_gaps(loop: Loop) -> Iterator[str]:
-    needed, reason = variety(loop)
-    if loop.harness and VARIETIES.index(loop.harness) < VARIETIES.index(needed):
-        yield f"harness: {loop.harness} is too small; the loop is {needed} ({reason})"
-    size = harness(loop)
+    size, reason = harness(loop)
+    if loop.harness not in (None, size):
+        yield f"harness: {loop.harness} is too small; the loop is {size} ({reason})"
     wanted = ["owner", "retirement"] if size in ("high", "extreme") else []
     missing = ["budget"] if wanted and loop.limits != loop.budget else []
     if size == "extreme":

@@ -10,7 +10,7 @@ from sykli_core import GovernorPolicy, Graph, Plugins, Policy, PolicyRefusal, Si
 from ..model import clock
 from ..model.record import COMPLETION, ENDED, Record
 from . import gaps, steps
-from .progress import cap_of, is_capped
+from .progress import is_capped, standing
 from .refusals import Refusals, because, changed_files
 from .steps import Step
 
@@ -103,7 +103,7 @@ def trajectory(case: Case) -> Refusals:
     record, strategy = case.record, case.step.strategy
     if strategy is None or case.move == "down" or not is_capped(record, strategy):
         return []
-    count = f"{record.tally(strategy).deficient} of {cap_of(record, strategy)}"
+    count = standing(record, strategy).windows
     fallback = steps.fallback_of(record)
     hint = f"`up` goes on with '{fallback.id}'" if fallback else ""
     cause = f"'{strategy.id}' has stalled: {count} windows without progress"

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ..model.clock import seconds
 from ..model.loop import EventWindow, Loop, Strategy
 from ..model.record import RECENT_READINGS, Health, Reading, Record, Window
@@ -18,18 +20,31 @@ class Judgement(NamedTuple):
     is_measured: bool = True
 
 
-def cap_of(record: Record, strategy: Strategy) -> int:
-    return record.loop.cap + record.tally(strategy).allowance
+class Standing(Struct):
+    """How a strategy has done so far."""
+
+    id: str
+    attempts: int
+    deficient_windows: int
+    no_progress_cap: int
+    last_delta: float | None
+    health: Health
+
+    @property
+    def windows(self) -> str:
+        return f"{self.deficient_windows} of {self.no_progress_cap}"
 
 
 def is_capped(record: Record, strategy: Strategy) -> bool:
-    return record.tally(strategy).deficient >= cap_of(record, strategy)
+    tally = record.tally(strategy)
+    return tally.deficient >= record.loop.cap + tally.allowance
 
 
-def health(record: Record, strategy: Strategy) -> Health:
-    if not record.tally(strategy).is_measured:
-        return "unknown"
-    return "unhealthy" if is_capped(record, strategy) else "healthy"
+def standing(record: Record, strategy: Strategy) -> Standing:
+    tally = record.tally(strategy)
+    measured: Health = "unhealthy" if is_capped(record, strategy) else "healthy"
+    cap, health = record.loop.cap + tally.allowance, measured if tally.is_measured else "unknown"
+    return Standing(strategy.id, tally.attempts, tally.deficient, cap, tally.last_delta, health)
 
 
 def loop_health(record: Record, now: float) -> Health:
@@ -37,7 +52,7 @@ def loop_health(record: Record, now: float) -> Health:
     is_overdue = record.state == "waiting_time" and reading and 0 < 2 * cadence < now - reading.at
     if reading is None or reading.metric_fault or is_overdue:
         return "unknown"
-    return "healthy" if record.state == "completed" else health(record, record.current)
+    return "healthy" if record.state == "completed" else standing(record, record.current).health
 
 
 def is_in_bounds(loop: Loop, reading: Reading) -> bool:

@@ -11,7 +11,7 @@ HARNESS: dict[Variety, str] = {
 }
 
 
-def variety(loop: Loop, *, asking: bool = False) -> tuple[Variety, str]:
+def _variety(loop: Loop, *, asking: bool = False) -> tuple[Variety, str]:
     """The loop's variety, and the first condition that puts it there."""
     risky, children = loop.is_risky, len(loop.workstreams)
     unattended = "detached" if loop.detached else "recurring" if loop.is_recurring else ""
@@ -41,6 +41,9 @@ def variety(loop: Loop, *, asking: bool = False) -> tuple[Variety, str]:
     return next((level, reason) for level, holds, reason in conditions if holds)
 
 
-def harness(loop: Loop, *, asking: bool = False) -> Variety:
-    """The smallest that will do, unless the definition asks for a larger one."""
-    return max(variety(loop, asking=asking)[0], loop.harness or "low", key=VARIETIES.index)
+def harness(loop: Loop, *, asking: bool = False) -> tuple[Variety, str]:
+    """The smallest that will do, unless the definition asks for a larger one; and why."""
+    needed, reason = _variety(loop, asking=asking)
+    if loop.harness and VARIETIES.index(loop.harness) > VARIETIES.index(needed):
+        return loop.harness, "the definition asks for it"
+    return needed, reason

@@ -58,10 +58,9 @@ def find_target(site: Site, word: str | None) -> Target:
     if len(names) == 1 and not os.path.isfile(DEFAULT_FILE):
         return Target(names[0])
     if names:
-        known = [*names, *([DEFAULT_FILE] if os.path.isfile(DEFAULT_FILE) else [])]
-        raise SykliError(
-            "ambiguous-loop", "there are several loops", f"name one: {abridge(known, 12)}"
-        )
+        known = sorted({*names, "loop"}) if os.path.isfile(DEFAULT_FILE) else names
+        hint = f"name one: {abridge(known, 12)}"
+        raise SykliError("ambiguous-loop", "there are several loops", hint)
     hint = "try `sykli govern run --until TASK -- COMMAND`, or `sykli govern init`"
     raise SykliError("unknown-loop", f"there is no loop here, and no {DEFAULT_FILE}", hint)
 

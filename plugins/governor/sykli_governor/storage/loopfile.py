@@ -3,39 +3,17 @@
 import datetime
 import math
 import tomllib
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from sykli_core import SykliError, read_bytes, suggest
 
 from ..model import clock
-from ..model.loop import (
-    Budget,
-    Envelope,
-    EventWindow,
-    Loop,
-    Metric,
-    Probe,
-    Retirement,
-    Strategy,
-    Table,
-    WakeSource,
-    Workstream,
-)
+from ..model.loop import Loop, Probe, Table
 
 T = TypeVar("T", bound=Table)
 SIZE_LIMIT = 1 << 20
-_TABLES: dict[str, type[Table]] = {
-    "budget": Budget,
-    "measurement_window": EventWindow,
-    "progress_metric": Metric,
-    "retirement": Retirement,
-    "strategy": Strategy,
-    "strategy_envelope": Envelope,
-    "wait": WakeSource,
-    "workstreams": Workstream,
-}
 _TIMES = ("at", "deadline", "review_horizon")
 _DURATIONS = (
     *("duration", "elapsed", "interval", "timeout", "measurement_window"),
@@ -63,44 +41,34 @@ def _table(table: dict[str, Any], model: type[T], place: str, faults: list[str])
             faults.append(f"{place}{name}: unknown field; {suggest(name, types)}")
             continue
         try:
-            plain = _prepared(name, value, f"{place}{name}", faults)
-            # One name may stand for a list of one.
-            is_single = isinstance(plain, str) and types[name] == tuple[str, ...]
-            values[name] = _checked(
-                name, msgspec.convert([plain] if is_single else plain, types[name])
-            )
+            plain = _prepared(value, types[name], f"{place}{name}", faults)
+            values[name] = _checked(name, msgspec.convert(plain, types[name]))
         except (msgspec.ValidationError, SykliError, ValueError) as error:
-            choices = ", ".join(_choices(types[name]))
-            faults.append(
-                f"{place}{name}: {error}" + (f"; write one of {choices}" if choices else "")
-            )
+            choices = ", ".join(each for each in _leaves(types[name]) if isinstance(each, str))
+            remedy = f"; write one of {choices}" if choices else ""
+            faults.append(f"{place}{name}: {error}{remedy}")
     return model(**values)
 
 
-def _choices(annotation: object) -> list[str]:
-    inner = get_args(annotation)
-    if get_origin(annotation) is Literal:
-        return list(inner)
-    return [choice for each in inner for choice in _choices(each)]
+def _leaves(annotation: object) -> list[object]:
+    """The classes and literal values that a type is made of."""
+    return [leaf for each in get_args(annotation) for leaf in _leaves(each)] or [annotation]
 
 
-def _prepared(name: str, value: Any, place: str, faults: list[str]) -> Any:
+def _prepared(value: Any, annotation: object, place: str, faults: list[str]) -> Any:
+    """`value` with its inner tables read, and its shorthands written out."""
+    model = next((each for each in Table.__subclasses__() if each in _leaves(annotation)), None)
     if isinstance(value, datetime.date):
         return value.isoformat()
-    if name == "requires" and isinstance(value, dict):
-        probes = {
-            key: each if isinstance(each, dict) else {"run": each} for key, each in value.items()
-        }
-        return {key: _table(each, Probe, f"{place}.{key}.", faults) for key, each in probes.items()}
-    if name in _TABLES and isinstance(value, dict):
-        return _table(value, _TABLES[name], f"{place}.", faults)
-    if name in _TABLES and isinstance(value, list):
-        return [
-            _table(each, _TABLES[name], f"{place} {n}: ", faults)
-            if isinstance(each, dict)
-            else each
-            for n, each in enumerate(value, 1)
-        ]
+    if isinstance(value, str) and annotation == tuple[str, ...]:
+        return [value]
+    if model is Probe and isinstance(value, dict):
+        probes = {n: each if isinstance(each, dict) else {"run": each} for n, each in value.items()}
+        return {n: _table(each, Probe, f"{place}.{n}.", faults) for n, each in probes.items()}
+    if model and isinstance(value, dict):
+        return _table(value, model, f"{place}.", faults)
+    if model and isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        return [_table(each, model, f"{place} {n}: ", faults) for n, each in enumerate(value, 1)]
     return value
 
 

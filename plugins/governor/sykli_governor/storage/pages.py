@@ -8,8 +8,8 @@ from sykli_core import canonical_json, printable
 
 from ..model import clock
 from ..model.loop import Loop, Strategy
-from ..model.record import ENDED, Reading, Record, digest
-from ..rules.progress import Judgement, cap_of, health
+from ..model.record import ENDED, Child, Reading, Record, digest
+from ..rules.progress import Judgement, standing
 from ..rules.variety import HARNESS
 
 SCHEMA_REVISION = 1
@@ -93,26 +93,14 @@ def control_page(record: Record) -> str:
 
 
 def _sections(record: Record) -> Iterator[tuple[str, list[str]]]:
-    loop, wait, accepted = record.loop, record.wait, record.acceptance
     yield "Now", _facts(_present(record))
-    if wait:
+    if wait := record.wait:
         hints = [("Remedy", refusal.hint) for refusal in wait.refusals]
         facts = [("Waiting for", wait.who), ("Because", wait.condition), *hints]
         yield "Impediment", _facts([*facts, ("Unlocks", wait.unlocks)])
-    yield "Goal", _facts(_goal(record, loop))
-    rows = [
-        (
-            each.id,
-            each.run or "(an outside agent)",
-            (tally := record.tally(each)).attempts,
-            f"{tally.deficient} of {cap_of(record, each)}",
-            "" if tally.last_delta is None else f"{tally.last_delta:+g}",
-            health(record, each),
-        )
-        for each in loop.strategies
-    ]
+    yield "Goal", _facts(_goal(record, record.loop))
     headings = ("Strategy", "Command", "Attempts", "Deficient windows", "Last gain", "Health")
-    yield "Strategies", _table(headings, rows)
+    yield "Strategies", _table(headings, (_strategy_row(record, s) for s in record.loop.strategies))
     probes = ((name, each.status, clock.shown(each.at)) for name, each in record.probes.items())
     yield "Probes", _table(("Capability", "Status", "Probed"), probes)
     claims = (
@@ -120,18 +108,9 @@ def _sections(record: Record) -> Iterator[tuple[str, list[str]]]:
         for key, each in record.claims.items()
     )
     yield "Effects", _table(("Key", "Reach", "Activation", "Revision", "Outcome"), claims)
-    children = (
-        (
-            name,
-            each.contract.owner,
-            ", ".join(each.contract.owned_scope),
-            each.status,
-            clock.shown(each.expires_at),
-        )
-        for name, each in record.children.items()
-    )
+    children = map(_child_row, record.children.values())
     yield "Children", _table(("Workstream", "Owner", "Scope", "Status", "Lease ends"), children)
-    if accepted:
+    if accepted := record.acceptance:
         until = accepted.standing_until
         facts = [
             ("Verdict", f"{accepted.verdict}, by {accepted.by} at {clock.shown(accepted.at)}"),
@@ -146,6 +125,17 @@ def _sections(record: Record) -> Iterator[tuple[str, list[str]]]:
     yield "Left over from retirement", [f"- {_text(each)}" for each in record.leftovers]
     decisions = ((each.revision, clock.shown(each.at), each.line) for each in record.recent)
     yield "Latest decisions", _table(("Revision", "Time", "What"), decisions)
+
+
+def _strategy_row(record: Record, strategy: Strategy) -> Sequence[object]:
+    done, command = standing(record, strategy), strategy.run or "(an outside agent)"
+    gain = "" if done.last_delta is None else f"{done.last_delta:+g}"
+    return done.id, command, done.attempts, done.windows, gain, done.health
+
+
+def _child_row(child: Child) -> Sequence[object]:
+    terms, ends = child.contract, clock.shown(child.expires_at)
+    return terms.workstream_id, terms.owner, ", ".join(terms.owned_scope), child.status, ends
 
 
 def _present(record: Record) -> Iterator[tuple[str, object]]:
@@ -205,8 +195,8 @@ def trajectory_entry(
         ("Since", clock.shown(opened_at)),
         ("Why", result.why),
         ("Gain", result.delta is not None and f"{result.delta:+g}"),
-        ("Deficient windows", f"{record.tally(strategy).deficient} of {cap_of(record, strategy)}"),
-        ("Health", health(record, strategy)),
+        ("Deficient windows", standing(record, strategy).windows),
+        ("Health", standing(record, strategy).health),
     ]
     verdict = "healthy" if result.is_healthy else "deficient"
     title = f"## {clock.shown(record.window.opened_at)}: {verdict}"
