@@ -2,6 +2,7 @@
 
 from ..contract.graph import reachable
 from ..contract.model import PROSE
+from ..files.paths import ancestors
 from ..files.patterns import alternatives, fixed_prefix
 from .dependencies import Dependencies, DependencyGuard
 from .interface import Ecosystem, Layout, Proposal, Recipe
@@ -22,6 +23,7 @@ __all__ = [
     "Recipe",
     "acyclic",
     "alternatives",
+    "ancestors",
     "braced",
     "checks_prose",
     "fixed_prefix",

@@ -15,6 +15,7 @@ from sykli_core.ecosystems import (
     Proposal,
     Recipe,
     acyclic,
+    ancestors,
     braced,
     in_folder,
     path_from,
@@ -182,24 +183,17 @@ class _Tasks:
     def _settings(self) -> list[str]:
         """Files in the workspace's folder and above it that apply to every member."""
         names = (*CONFIGURATION, ".cargo/config", ".cargo/config.toml")
-        found = [join(folder, name) for folder in self._upward() for name in names]
+        folders = self._root, *ancestors(self._root)
+        found = [join(folder, name) for folder in folders for name in names]
         present = [path for path in found if self._layout.holds(path) and "rustfmt" not in path]
         return [f"?{each}" for each in braced(path_from(self._root, path) for path in present)]
-
-    def _upward(self) -> list[str]:
-        parts = self._root.split("/") if self._root else []
-        return ["/".join(parts[:count]) for count in range(len(parts) + 1)]
 
     def _between_members(self) -> Sequence[str]:
         """Rust and test files that are in no member. Any member's code may reach them."""
         declared = Patterns(
             ["**/Cargo.toml", "Cargo.lock", "*rustfmt.toml", *self._settings()], self._root
         )
-        holders = {
-            "/".join(member.split("/")[:count])
-            for member in self._workspace.members
-            for count in range(member.count("/") + 1)
-        }
+        holders = {each for member in self._workspace.members for each in ancestors(member)}
         tops = set()
         for path in self._files.of(None):
             below = path_from(self._root, path)
@@ -208,6 +202,7 @@ class _Tasks:
                 and must_be_declared(below)
                 and not declared.matches(path)
             ):
+                # The outermost folder around the file that holds no member.
                 while (folder := path.rpartition("/")[0]) not in (*holders, self._root):
                     path = folder
                 tops.add(path_from(self._root, path))

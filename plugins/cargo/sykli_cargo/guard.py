@@ -21,7 +21,7 @@ class CargoGuard(DependencyGuard, MtimeGuard):
     def __init__(self) -> None:
         super().__init__()
         self._has_checked_clippy = False
-        self._rebuilt: set[str] = set()
+        self._touched: set[str] = set()
 
     def trusts_mtimes(self, checkout: "Checkout", task: Task) -> bool:
         # A script or a Makefile can run Cargo too.
@@ -42,9 +42,9 @@ class CargoGuard(DependencyGuard, MtimeGuard):
             root
         ):
             # Cargo would compare these files with what another checkout built there.
-            paths = {*checkout.inputs_of(task), *checkout.reads_of(task)} - self._rebuilt
+            paths = {*checkout.inputs_of(task), *checkout.reads_of(task)} - self._touched
             self.touch(checkout, paths)
-            self._rebuilt |= paths
+            self._touched |= paths
 
     def runs_tool(self, task: Task) -> bool:
         # rustfmt reads neither dependencies nor embedded files.

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from sykli_core import Patterns
 from sykli_core.testing import needs
 
 
@@ -84,12 +85,8 @@ def test_what_a_rule_compiles_is_left_out_and_its_sources_are_not(project):
     assert project.run().cached == ["test"]
 
 
-def test_a_spelling_check_counts_new_prose(project):
-    needs("make")
-    project.write("Makefile", ".PHONY: lint\nlint:\n\tsh spell.sh\n")
-    project.write("spell.sh", "! grep -r teh docs")
-    project.write("docs/a.md", "the")
+def test_prose_is_an_input_only_of_a_target_that_checks_it(project):
+    project.write("Makefile", "lint:\n\tcodespell\ntest:\n\ttrue\n")
     init(project)
-    assert project.run().code == 0
-    project.write("docs/b.md", "teh")
-    assert project.run().code == 1
+    tasks = json.loads(project.read("sykli.json"))["tasks"]
+    assert [t["name"] for t in tasks if Patterns(t["inputs"]).matches("docs/new.md")] == ["lint"]

@@ -49,6 +49,7 @@ _DELEGATES = re.compile(
     r"\b(?:turbo|lerna|nx|wsrun)\b"
     r"|\b(?:p?npm|yarn)\b[^&|;\n]* (?:-r|-F|-ws|--recursive|--filter|(?:--)?workspaces?)\b"
 )
+_IMPORT = re.compile(r"""\b(?:from|import|require)[ (]*["']((?:@[\w.-]+/)?[\w.-]+)""")
 _BIOME_SKIPS_SYKLI = r'\.sykli|"useIgnoreFile"\s*:\s*true|--vcs-use-ignore-file=true'
 _RENDERS_PROSE = re.compile(
     r"markdown|\bmarked\b|remark|mdx|mdsvex|[vw]\w+press|docusaurus|astro|11ty|gatsby|nextra|nuxt/content"
@@ -85,7 +86,9 @@ class _Tasks:
         self._layout, self._files, self._workspace, self._alone = layout, files, workspace, alone
         self._root, self._packages = workspace.folder, workspace.packages
         self.folders = list(self._packages)
-        needs = {folder: workspace.needs(folder) for folder in self.folders}
+        needs = {
+            folder: workspace.needs(folder) | self._imported(folder) for folder in self.folders
+        }
         wanted = set[str]().union(*needs.values())
         self.outside = {each for each in wanted if not (layout.below(each) or layout.holds(each))}
         self._needs = {folder: found - self.outside for folder, found in needs.items()}
@@ -119,6 +122,14 @@ class _Tasks:
                 f"cannot tell what {abridge(unknown)} writes, so it runs every time; "
                 "declare its `outputs` and remove `reuse`"
             )
+
+    def _imported(self, folder: str) -> set[str]:
+        """The packages that a package imports, which hoisting allows without listing them."""
+        if len(self.folders) == 1:
+            return set()
+        sources = (path for path in self._files.of(folder) if path.endswith(SOURCES))
+        names = {name for path in sources for name in _IMPORT.findall(self._layout.text(path))}
+        return self._workspace.local(folder, dict.fromkeys(names, "*"))
 
     def _formatter_notes(self) -> Iterator[str]:
         """A formatter that checks the whole folder also sees the files that sykli writes."""

@@ -10,7 +10,14 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from sykli_core import Task, join
-from sykli_core.ecosystems import Dependencies, DependencyGuard, Layout, MtimeGuard, reachable
+from sykli_core.ecosystems import (
+    Dependencies,
+    DependencyGuard,
+    Layout,
+    MtimeGuard,
+    ancestors,
+    reachable,
+)
 
 from . import SOURCES
 
@@ -47,10 +54,9 @@ class NpmGuard(DependencyGuard, MtimeGuard):
 def _install_records(checkout: "Checkout", task: Task) -> list[str]:
     """The records in the nearest node_modules. An install may come later than its lockfile."""
     project = checkout.project
-    steps = project.folder_of(task).split("/")
-    for depth in range(len(steps), -1, -1):
-        folder = join("/".join(steps[:depth]), "node_modules")
-        paths = (f"{folder}/{name}" for name in _RECORDS)
+    start = project.folder_of(task)
+    for folder in (start, *ancestors(start)):
+        paths = (join(folder, f"node_modules/{name}") for name in _RECORDS)
         if found := [path for path in paths if os.path.isfile(os.path.join(project.root, path))]:
             return found
     return []

@@ -147,7 +147,8 @@ def _package(layout: Layout, folder: str) -> Package:
         document = json.loads(read_bytes(os.path.join(layout.folder, path), "manifest"))
         return msgspec.convert(document, Package)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
-        raise SykliError("invalid-manifest", f"{path}: {error}", "correct it") from None
+        hint = "correct it; JSON has no comments or trailing commas"
+        raise SykliError("invalid-manifest", f"{path}: {error}", hint) from None
 
 
 def _member_test(layout: Layout, folder: str, root: Package) -> Patterns:

@@ -165,7 +165,8 @@ def test_a_dependency_that_is_newer_than_the_contract_counts_with_its_build(proj
 
 def test_a_type_check_waits_for_the_builds_that_it_imports(project):
     workspace(project, "npm")
-    package(project, "packages/app", scripts={"typecheck": "tsc"}, dependencies={"base": "*"})
+    package(project, "packages/app", scripts={"typecheck": "tsc"})
+    project.write("packages/app/index.ts", 'import { a } from "base/a";')
     assert init(project)["typecheck:packages/app"]["after"] == ["build:base"]
 
 

@@ -13,7 +13,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from sykli_core import SykliError, Task, join
-from sykli_core.ecosystems import Dependencies, DependencyGuard, Layout, MtimeGuard, reachable
+from sykli_core.ecosystems import (
+    Dependencies,
+    DependencyGuard,
+    Layout,
+    MtimeGuard,
+    ancestors,
+    reachable,
+)
 
 from . import VENVS
 
@@ -86,10 +93,10 @@ def _install_records(checkout: "Checkout", task: Task) -> list[str]:
     """The RECORD of each package in the nearest virtual environment."""
     from glob import glob
 
-    root, steps = checkout.project.root, checkout.project.folder_of(task).split("/")
+    root, start = checkout.project.root, checkout.project.folder_of(task)
     records = f"{'Lib' if os.name == 'nt' else 'lib/*'}/site-packages/*.dist-info/RECORD"
-    for depth in range(len(steps), -1, -1):
-        for venv in (join("/".join(steps[:depth]), name) for name in VENVS):
+    for folder in (start, *ancestors(start)):
+        for venv in (join(folder, name) for name in VENVS):
             if os.path.isfile(f"{root}/{venv}/pyvenv.cfg"):
                 found = glob(records, root_dir=f"{root}/{venv}")
                 return [f"{venv}/{path.replace(os.sep, '/')}" for path in found]

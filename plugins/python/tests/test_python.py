@@ -167,23 +167,20 @@ def test_a_uv_workspace_reruns_a_package_and_its_dependants(project):
     assert project.run().executed == ["lint:base", "test:base", "test:top"]
 
 
-@pytest.mark.parametrize("imported", ["before init", "after init"])
-def test_a_project_beside_this_one_counts_once_it_is_imported(project, imported):
+def test_a_project_beside_this_one_counts_once_it_is_imported(project):
     project.write(".gitignore", "__pycache__\n")
     for name in ("app", "lib"):
         project.write(f"{name}/pyproject.toml")
         project.write(f"{name}/{name}.py", "VALUE = 1\n")
         project.write(f"{name}/test_{name}.py", CASE.format(module=name))
-    if imported == "after init":
-        init(project)
+    init(project)
     project.write("app/app.py", "from lib import VALUE\n")
-    if imported == "before init":
-        assert "../lib" in init(project)["test:app"]["inputs"]
     env = {"PYTHONPATH": str(project / "lib")}
     assert project.run("test:lib", env=env).code == 0  # From now on, lib.py is only stat-ed.
     assert project.run("test:app", env=env).code == 0
     project.write("lib/lib.py", "VALUE = 22\n")
     assert project.run("test:app", env=env).code == 1
+    assert "../lib" in project.sykli("init").stdout
 
 
 def test_code_that_is_put_in_docs_later_is_linted(project):
