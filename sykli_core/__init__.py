@@ -79,7 +79,7 @@ if TYPE_CHECKING:
     from .running.capture import Log as Log, Stream as Stream
     from .running.logs import task_log as task_log, task_logs as task_logs
     from .running.run import run as run
-    from .settings import Section as Section, Settings as Settings
+    from .settings import Section as Section
     from .store.entries import is_sound_entry as is_sound_entry
     from .text import (
         defused as defused,
@@ -126,7 +126,7 @@ _EXPORTS = {
     ".running.capture": "Log Stream",
     ".running.logs": "task_log task_logs",
     ".running.run": "run",
-    ".settings": "Section Settings",
+    ".settings": "Section",
     ".store.entries": "is_sound_entry",
     ".text": "defused excerpt plain_text printable",
     ".verifying": "Check Verdict Verification read_receipt verify",

@@ -106,6 +106,8 @@ class Command(Record, frozen=True):
     load: Callable[[], "click.Command"]
     #: Gives the msgspec models of the documents that it reads or prints, for `sykli schema`.
     documents: Callable[[], Iterable[type]] = tuple
+    #: The heading that `sykli --help` lists it under.
+    topic: str = "Other"
 
 
 @hookspec

@@ -4,15 +4,20 @@ import os
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
 from .documents import pretty_json, write_atomically
+from .errors import SykliError
+
+if TYPE_CHECKING:
+    from .project import Site
 
 SCHEMA: Literal["sykli-receipt.v1"] = "sykli-receipt.v1"
 GOOD = ("passed", "cached")
 RECENT_SECONDS = 300
+_FOLDER = "receipts"
 Outcome = Literal["passed", "failed", "errored", "cached", "blocked"]
 
 
@@ -125,15 +130,28 @@ def file_name(run_id: str) -> str:
     return f"rcpt_{run_id}.json"
 
 
-def store_receipt(receipt: Receipt, folder: str, budget: int, cited: Collection[str | None]) -> str:
-    """Write `receipt`, then drop the oldest beyond `budget` that are neither recent nor cited."""
+def last_receipt(site: "Site") -> str:
+    """The path of the receipt of the last run in a checkout."""
+    folder = os.path.join(site.state_folder, _FOLDER)
+    if not (names := _stored_names(folder) if os.path.isdir(folder) else []):
+        hint = "run `sykli run`, or name a receipt"
+        raise SykliError("no-receipt", "no run has left a receipt in this checkout", hint)
+    return os.path.join(folder, names[-1])
+
+
+def _stored_names(folder: str) -> list[str]:
+    # A run id starts with its time, so the names sort oldest first.
+    return sorted(n for n in os.listdir(folder) if n.startswith("rcpt_") and n.endswith(".json"))
+
+
+def store_receipt(site: "Site", receipt: Receipt, cited: Collection[str | None]) -> str:
+    """Write `receipt`, then drop the oldest beyond the budget that are neither recent nor cited."""
+    folder, budget = site.make_state_folder(_FOLDER), site.settings.core.receipt_budget
     path = os.path.join(folder, file_name(receipt.run_id))
     write_atomically(path, pretty_json(receipt))
-    # A run id starts with its time, so the names sort oldest first.
-    for name in sorted(os.listdir(folder))[:-budget] if budget else ():
+    for name in _stored_names(folder)[:-budget] if budget else ():
         old = os.path.join(folder, name)
         with suppress(OSError):
-            is_ours = name.startswith("rcpt_") and name not in cited
-            if is_ours and os.path.getmtime(old) < time.time() - RECENT_SECONDS:
+            if name not in cited and os.path.getmtime(old) < time.time() - RECENT_SECONDS:
                 os.unlink(old)
     return path

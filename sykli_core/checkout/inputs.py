@@ -62,6 +62,10 @@ class Inputs:
         """What the ecosystems' tools keep for themselves."""
         return Patterns(f"**/{name}" for name in self._scratch)
 
+    def is_generated(self, path: str) -> bool:
+        """Whether `path` is in a task's outputs, or is what a tool keeps for itself."""
+        return self.outputs.selects(path) or self.scratch.matches(path)
+
     def undeclared(self, folder: str, names: Sequence[str]) -> Sequence[str]:
         """Those of the files `names` in `folder` that are no task's input or output."""
         names = self.outputs.without(folder, names)

@@ -38,12 +38,8 @@ def describe(
         old, new = before[folder].uncommitted, trees[folder].uncommitted
         if old is not new:
             moved.update(child(folder, path) for path, _ in old.items() ^ new.items())
-    inputs, expected = checkout.inputs, {*born, *by_products.marks}
-    unexpected = {
-        p
-        for p in moved - expected
-        if not inputs.outputs.selects(p) and not inputs.scratch.matches(p)
-    }
+    unexplained = moved.difference(born, by_products.marks)
+    unexpected = {path for path in unexplained if not checkout.inputs.is_generated(path)}
     tree, submodules = trees[""], submodule_trees(trees)
     left_behind = [
         p for p in tree.uncommitted if p in by_products.marks and p not in by_products.transcripts

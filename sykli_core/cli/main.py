@@ -14,6 +14,7 @@ from ..wording import suggest
 from . import CANNOT_EVALUATE, fail
 
 INTERRUPTED = 130
+_FIRST_TOPIC = "The main job"
 
 
 class Commands(click.Group):
@@ -45,10 +46,12 @@ class Commands(click.Group):
         return name, self._load(ctx, record) if record else None, args[2 if is_help else 1 :]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(
-                [(name, record.summary) for name, record in self.records(ctx).items()]
-            )
+        records = self.records(ctx).values()
+        width = max((len(record.name) for record in records), default=0)
+        for topic in sorted({each.topic for each in records}, key=lambda t: (t != _FIRST_TOPIC, t)):
+            with formatter.section(topic):
+                rows = [(r.name.ljust(width), r.summary) for r in records if r.topic == topic]
+                formatter.write_dl(rows)
 
     def _load(self, context: click.Context, record: Command) -> click.Command:
         try:
@@ -94,7 +97,8 @@ def dispatch(arguments: Sequence[str]) -> int:
         except click.ClickException as error:
             context = getattr(error, "ctx", None)
             hint = f"see `{context.command_path if context else 'sykli'} --help`"
-            fail(SykliError("usage", error.format_message(), hint), as_json=as_json)
+            message = error.format_message().removesuffix(".")
+            fail(SykliError("usage", message[:1].lower() + message[1:], hint), as_json=as_json)
         except SykliError as error:
             fail(error, as_json=as_json)
         except OSError as error:

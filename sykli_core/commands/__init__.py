@@ -33,4 +33,5 @@ def _documents(name: str) -> list[type]:
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
     for name, summary in _SUMMARIES.items():
-        yield Command(name, summary, partial(_load, name), partial(_documents, name))
+        topic = "Everyday" if name in ("log", "plugins") else "The main job"
+        yield Command(name, summary, partial(_load, name), partial(_documents, name), topic)

@@ -98,7 +98,9 @@ def _show(result: Plan) -> None:
     if coverage := result.input_coverage:
         for path in coverage.cargo_missing_inputs:
             say(f"not an input of any task: {path}", fg="red")
-        if unmapped := [each.path for each in coverage.paths if each.kind == "unmapped"]:
+        if unmapped := [
+            p.path for p in coverage.paths if p.kind == "unmapped" and not p.by_product
+        ]:
             say(f"changed, and declared by no task: {abridge(unmapped, 20)}", dim=True)
 
 

@@ -1,7 +1,7 @@
 """A plan: what a run would do, and why. Making one writes nothing."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
@@ -23,10 +23,12 @@ class Explanation(Struct, frozen=True, gc=False):
     reasons: tuple[Reason, ...] = ()
 
 
-class CoveredPath(Struct, frozen=True):
+class CoveredPath(Struct, frozen=True, omit_defaults=True):
     path: str
     kind: Literal["declared_input", "evaluation_metadata", "unmapped"]
     tasks: list[str]
+    #: Whether runs or their tools write it, so that it need not be declared.
+    by_product: bool = False
 
 
 class Coverage(Struct, frozen=True):
@@ -100,17 +102,12 @@ def plan(
             )
             result.tasks = [name for name in result.tasks if name in selections]
         if explain:
-            forecast, everything = (
-                Forecast(checkout, result.tasks, preview=preview),
-                [Selection("all_tasks")],
-            )
+            forecast = Forecast(checkout, result.tasks, preview=preview)
+            why = selections or {name: [Selection("all_tasks")] for name in result.tasks}
             result.explanations = [
-                Explanation(
-                    name, selections[name] if selections else everything, *forecast.states[name]
-                )
-                for name in result.tasks
+                Explanation(n, why[n], *forecast.states[n]) for n in result.tasks
             ]
-            paths = _cover(checkout, sorted({*given, *changes.paths}))
+            paths = list(_cover(checkout, sorted({*given, *changes.paths})))
             refused = (
                 [printable(each) for each in forecast.refusal.details] if forecast.refusal else []
             )
@@ -124,17 +121,16 @@ def _from_root(project: Project, path: str | os.PathLike[str]) -> str:
     return relative(os.path.realpath(lexical), project.root) if os.path.isabs(inside) else inside
 
 
-def _cover(checkout: Checkout, paths: list[str]) -> list[CoveredPath]:
-    covered, impact = [], Impact(checkout) if paths else None
+def _cover(checkout: Checkout, paths: list[str]) -> Iterator[CoveredPath]:
+    if not paths:
+        return
+    impact, inputs = Impact(checkout), checkout.inputs
     for path in paths:
-        selections = impact.of(path) if impact else {}
-        tasks = sorted(name for name, why in selections.items() if why.code == "changed_input")
-        is_metadata = path in checkout.project.metadata_paths
-        covered.append(
-            CoveredPath(
-                printable(path),
-                "declared_input" if tasks else "evaluation_metadata" if is_metadata else "unmapped",
-                tasks,
-            )
-        )
-    return covered
+        selections = impact.of(path).items()
+        if tasks := sorted(name for name, why in selections if why.code == "changed_input"):
+            yield CoveredPath(printable(path), "declared_input", tasks)
+        elif path in checkout.project.metadata_paths:
+            yield CoveredPath(printable(path), "evaluation_metadata", [])
+        else:
+            is_written = path in checkout.by_products.marks or inputs.is_generated(path)
+            yield CoveredPath(printable(path), "unmapped", [], is_written)

@@ -237,10 +237,7 @@ class Run:
             self._audience.notice(f"cannot remember this run, so the next will be slower: {error}")
         try:
             cited = {history.provenance for history in checkout.histories.values()}
-            folder = project.make_state_folder("receipts")
-            return RunResult(
-                receipt, store_receipt(receipt, folder, project.settings.core.receipt_budget, cited)
-            )
+            return RunResult(receipt, store_receipt(project, receipt, cited))
         except OSError as error:
             message = f"cannot write the receipt: {error.strerror}"
             raise SykliError(

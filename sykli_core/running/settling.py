@@ -167,7 +167,7 @@ def _left_behind(checkout: Checkout, trace: Trace) -> dict[str, str]:
     inputs, by_products, left = checkout.inputs, checkout.by_products, {}
     is_tracked = checkout.snapshot.repositories.is_tracked
     for path in sorted(trace.written - by_products.transcripts):
-        if inputs.outputs.selects(path) or inputs.scratch.matches(path):
+        if inputs.is_generated(path):
             continue
         content = checkout.snapshot.contents.content(path) or FOLDER
         if content != FOLDER and (path in trace.altered or not is_tracked(path)):

@@ -125,3 +125,12 @@ def test_a_preview_accepts_drift_and_runs_nothing(graph):
     assert planned.json["contract_preview"] == {"pinned_hash": pinned, "matches_lock": False}
     assert (planned.code, planned.json["explanations"][1]["cache"]["status"]) == (0, "deferred")
     assert not (graph / "ran").exists()
+
+
+def test_what_runs_write_is_not_shown_as_undeclared(project):
+    project.write("a")
+    project.task("copy", "cp a out; date > run.log", inputs=["a"], outputs=["out"])
+    project.commit()
+    project.run()
+    project.write("notes.txt")
+    assert project.sykli("plan", "--explain").stdout.endswith("declared by no task: notes.txt\n")

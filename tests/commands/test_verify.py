@@ -127,3 +127,13 @@ def test_a_receipt_of_the_rust_program_asks_for_a_new_run(project, passed):
 def test_a_receipt_that_powershell_saved_verifies(project, passed):
     project.write("../receipt.json", passed.stdout.replace("\n", "\r\n").encode("utf-16"))
     assert project.sykli("verify", "../receipt.json").code == 0
+
+
+def test_with_none_named_it_takes_the_receipt_of_the_last_run(copying):
+    assert copying.sykli("verify", "--json").json["code"] == "no-receipt"
+    copying.run()
+    assert copying.sykli("verify").code == 0
+    assert copying.sykli("verify", "").code == 2
+    copying.task("copy", "false", inputs=["a"])
+    copying.run()
+    assert copying.sykli("verify").code == 1

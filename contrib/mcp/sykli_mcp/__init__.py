@@ -17,4 +17,9 @@ def _command() -> "click.Command":
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("mcp", "Serve plan, run, verify, logs and ask to an agent over MCP.", _command)
+    yield Command(
+        "mcp",
+        "Serve plan, run, verify, logs and ask to an agent over MCP.",
+        _command,
+        topic="Loops and agents",
+    )

@@ -32,6 +32,8 @@ def sykli_signers() -> Iterator[SignerProvider]:
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("keygen", "Make a key to sign with.", _command("keygen"))
-    yield Command("sign", "Sign a receipt.", _command("sign"))
-    yield Command("verify --trust", "Check a signed receipt.", _command("verify_signed"))
+    yield Command("keygen", "Make a key to sign with.", _command("keygen"), topic="Signing")
+    yield Command("sign", "Sign a receipt.", _command("sign"), topic="Signing")
+    yield Command(
+        "verify --trust", "Check a signed receipt.", _command("verify_signed"), topic="Signing"
+    )

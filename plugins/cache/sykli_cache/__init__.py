@@ -34,4 +34,6 @@ def sykli_cache_backends() -> Iterator[CacheBackend]:
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("cache", "Inspect, check or shrink the store.", _command, _documents)
+    yield Command(
+        "cache", "Inspect, check or shrink the store.", _command, _documents, topic="Everyday"
+    )

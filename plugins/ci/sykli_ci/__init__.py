@@ -29,7 +29,13 @@ def _shadow_documents() -> list[type]:
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("action", "Carry out the steps of the GitHub Action.", _action)
     yield Command(
-        "shadow", "Test whether results from a base could be reused.", _shadow, _shadow_documents
+        "action", "Carry out the steps of the GitHub Action.", _action, topic="Pull requests and CI"
+    )
+    yield Command(
+        "shadow",
+        "Test whether results from a base could be reused.",
+        _shadow,
+        _shadow_documents,
+        topic="Pull requests and CI",
     )

@@ -42,8 +42,16 @@ def _assess_documents() -> list[type]:
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
     yield Command(
-        "inspect", "Save what GitHub reports about a pull request.", _inspect, _inspect_documents
+        "inspect",
+        "Save what GitHub reports about a pull request.",
+        _inspect,
+        _inspect_documents,
+        topic="Pull requests and CI",
     )
     yield Command(
-        "assess", "Judge a saved pull request against requirements.", _assess, _assess_documents
+        "assess",
+        "Judge a saved pull request against requirements.",
+        _assess,
+        _assess_documents,
+        topic="Pull requests and CI",
     )

@@ -43,7 +43,7 @@ def _policy(name: str) -> "Policy":
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
     summary = "Repeat work until the checks verify; stop when it stalls."
-    yield Command("govern", summary, _command, _documents)
+    yield Command("govern", summary, _command, _documents, topic="Loops and agents")
 
 
 @hookimpl

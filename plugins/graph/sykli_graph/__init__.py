@@ -41,6 +41,12 @@ def _schema() -> "click.Command":
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("list", "List the tasks.", _list, _list_documents)
-    yield Command("graph", "Draw the tasks and their critical path.", _graph, _graph_documents)
-    yield Command("schema", "Print the JSON Schema of a document.", _schema)
+    yield Command("list", "List the tasks.", _list, _list_documents, topic="Everyday")
+    yield Command(
+        "graph",
+        "Draw the tasks and their critical path.",
+        _graph,
+        _graph_documents,
+        topic="Everyday",
+    )
+    yield Command("schema", "Print the JSON Schema of a document.", _schema, topic="Everyday")

@@ -17,4 +17,6 @@ def _command() -> "click.Command":
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("init", "Write a contract for the project in this folder.", _command)
+    yield Command(
+        "init", "Write a contract for the project in this folder.", _command, topic="The main job"
+    )

@@ -48,4 +48,4 @@ def _documents() -> list[type]:
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
     for name, (module, summary) in _COMMANDS.items():
-        yield Command(name, summary, _loader(module, name), _documents)
+        yield Command(name, summary, _loader(module, name), _documents, topic="Typed production")

@@ -31,7 +31,11 @@ def _documents() -> list[type]:
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
     yield Command(
-        "audit", "Find the files that tasks read without declaring them.", _command, _documents
+        "audit",
+        "Find the files that tasks read without declaring them.",
+        _command,
+        _documents,
+        topic="Everyday",
     )
 
 

@@ -17,4 +17,6 @@ def _command() -> "click.Command":
 
 @hookimpl
 def sykli_commands() -> Iterator[Command]:
-    yield Command("watch", "Run tasks, then rerun what each edit affects.", _command)
+    yield Command(
+        "watch", "Run tasks, then rerun what each edit affects.", _command, topic="Everyday"
+    )
