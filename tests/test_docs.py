@@ -2,14 +2,17 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from sykli_core import Task
+import sykli_core
+from sykli_core import Task, ecosystems
 from sykli_core.settings import CoreSettings
+from sykli_core.testing import code_blocks
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")])
@@ -20,7 +23,7 @@ def text_of(page):
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.DOTALL | re.MULTILINE)
+    return code_blocks(ROOT / page, language)
 
 
 def prose_of(page):
@@ -67,11 +70,32 @@ def test_the_example_contract_and_settings_work(documented, tmp_path):
 
 
 def test_the_example_of_receipts_works(documented):
-    script = f'sykli() {{ "{sys.executable}" -m sykli_core "$@"; }}\n'
-    script += blocks("docs/receipts.md", "sh")[0]
-    (documented / ".sykli").mkdir()
-    done = subprocess.run(["sh", "-ec", script], cwd=documented.root, capture_output=True)
-    assert b"verified" in done.stdout
+    assert "verified" in documented.shell(blocks("docs/receipts.md", "sh")[0]).stdout
+
+
+def test_the_readme_shows_real_output(project):
+    shutil.copytree(ROOT / "examples/hello", project.root, dirs_exist_ok=True)
+    steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", blocks("README.md", "console")[0])
+    assert len(steps) > 3
+    for command, shown in steps:
+        done = project.shell(command)
+        pattern = re.escape(shown).replace(re.escape("…\n"), r"(?:.*\n)*")
+        assert re.fullmatch(re.sub(r"\d+\\ ms", r"[\\d.]+ m?s", pattern), done.stdout), done
+
+
+def test_the_architecture_names_what_is_there():
+    page, core = text_of("docs/architecture.md"), ROOT / "sykli_core"
+    files = {path.relative_to(core).as_posix() for path in core.rglob("*.py")}
+    for name in re.findall(r"`(?!tests/)([\w/]+\.py)`", page):
+        assert any(f"/{file}".endswith(f"/{name}") for file in files), name
+    for package in {file.partition("/")[0] for file in files if "/" in file} - {"_bundled"}:
+        assert re.search(f"[`/]{package}/`", page), package
+
+
+def test_every_public_name_is_documented():
+    pages = text_of("docs/python-api.md") + text_of("docs/hooks.md")
+    public = [*sykli_core.__all__, *ecosystems.__all__]
+    assert [name for name in public if not re.search(f"`{name}[`(]", pages)] == []
 
 
 def test_the_example_of_the_api_works(documented):
