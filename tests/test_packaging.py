@@ -129,4 +129,5 @@ def test_the_core_with_chosen_plugins_does_the_main_job(project, source, install
     chosen = ["blake3", "cache", "init", "python", "shell"]
     sykli = install(source / "sykli_core", *(source / "plugins" / name for name in chosen))
     does_the_main_job(project, sykli)
-    assert [line.split()[0] for line in sykli("plugins").splitlines() if line[0] != " "] == chosen
+    listed = [line.split()[0] for line in sykli("plugins").splitlines() if line[0] != " "]
+    assert listed == sorted([*chosen, "core"])

@@ -1,7 +1,7 @@
 """A project together with its files as they are now, and what earlier runs left to remember."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import starmap
 from typing import Any
@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from ..contract.model import Task
 from ..documents import write_atomically
 from ..errors import SykliError
-from ..files.filesets import items
+from ..files.filesets import files_in
 from ..files.headstart import LIST_NAME
 from ..files.paths import child, is_within
 from ..files.snapshot import Snapshot
@@ -33,8 +33,7 @@ _NO_HISTORY = History()
 class Checkout:
     """Opening one and asking it questions writes nothing. Paths are from the Git root.
 
-    Plugins may use `project`, `files`, `undeclared_files`, `inputs_of`, `declares`, `reads_of` and
-    `duration_of`.
+    Plugins may use only the members that docs/python-api.md lists.
     """
 
     def __init__(
@@ -91,11 +90,19 @@ class Checkout:
 
     def inputs_of(self, task: Task) -> dict[str, str]:
         """The task's inputs now, each with its content. With none declared, its folder's files."""
-        return dict(items(self.manifests[self.inputs.own(task).digest]))
+        return files_in(self.manifests[self.inputs.own(task).digest])
 
     def declares(self, task: Task, path: str) -> bool:
         """Whether one of the task's `inputs` matches `path`, which need not exist."""
         return self.inputs.patterns(task).matches(path)
+
+    def environment_of(self, task: Task) -> Mapping[str, str]:
+        """The variables that the task gets."""
+        return self.environment.of(task)
+
+    def is_observed(self, task: Task) -> bool:
+        """Whether an observer can see what the task opens."""
+        return bool(self.observer) and self.executor(task).observable
 
     def reads_of(self, task: Task) -> tuple[str, ...]:
         """The files that the task has been seen reading without declaring them."""
@@ -113,11 +120,7 @@ class Checkout:
 
     def is_guarded(self, task: Task) -> bool:
         """Whether all unclaimed files count by content, because watching would not be enough."""
-        return (
-            self._has_tool_caches
-            or self.blind
-            or not (self.observer and self.executor(task).observable)
-        )
+        return self._has_tool_caches or self.blind or not self.is_observed(task)
 
     def executor(self, task: Task) -> Executor:
         name = task.executor or self.project.settings.core.executor

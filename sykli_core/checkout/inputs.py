@@ -7,7 +7,7 @@ from typing import Any
 from ..contract.model import Task
 from ..files.filesets import Collector, FileSet, Manifest
 from ..files.paths import ancestors, child, enclosing, split
-from ..files.patterns import ALL_BELOW, Patterns, Selector
+from ..files.patterns import ALL_BELOW, Patterns, Rules, Selector
 from ..files.snapshot import Snapshot
 from ..hooks import Detector
 from ..project import Project
@@ -23,6 +23,7 @@ class Inputs:
         basis = project.contract_hash, project.prefix, self._scratch
         self.sets = KnownSets(snapshot, by_products, basis, saved)
         self._patterns: dict[tuple[str, tuple[str, ...]], Patterns] = {}
+        self._searches: dict[object, tuple[Collector, FileSet]] = {}
 
     def own(self, task: Task) -> FileSet:
         """The task's inputs. With none declared, those are the files in its folder."""
@@ -81,18 +82,10 @@ class Inputs:
     def _declared(self, collector: Collector, task: Task, outputs: Sequence[str] = ()) -> FileSet:
         own, unmatched = Selector(outputs), []
         for entry in Patterns(task.inputs, self._project.folder_of(task), collector.exists).entries:
-
-            def keep(
-                folder: str, names: Sequence[str], skip: Selector = entry.excluded
-            ) -> Sequence[str]:
-                return skip.without(folder, own.without(folder, names))
-
             found = collector.found
             for path, rules in entry.places:
                 if rules or not collector.take_named(path):
-                    collector.search(
-                        path, rules or ALL_BELOW, keep, entry.excluded.covers, is_named=True
-                    )
+                    collector.include(self._search(path, rules or ALL_BELOW, entry.excluded, own))
             if entry.required and collector.found == found:
                 unmatched.append(f"'{entry.text}'")
         fileset = self.sets.finish(collector)
@@ -108,6 +101,19 @@ class Inputs:
         sources, fileset.outputs = self._set_outputs_apart(self.sets.manifests[fileset.digest])
         fileset.sources = collector.digest(sources) if fileset.outputs else fileset.digest
         return fileset
+
+    def _search(self, top: str, rules: Rules, excluded: Selector, own: Selector) -> Collector:
+        """The files of one place in an entry. Every task that depends on a package asks alike."""
+
+        def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
+            return excluded.without(folder, own.without(folder, names))
+
+        question = top, rules, excluded.within(top), own.within(top)
+        if (known := self._searches.get(question)) is None or not known[1].holds(self._snapshot):
+            collector = Collector(self._snapshot)
+            collector.search(top, rules, keep, excluded.covers, is_named=True)
+            known = self._searches[question] = collector, collector.basis()
+        return known[0]
 
     def _set_outputs_apart(self, manifest: Manifest) -> tuple[Manifest, tuple[str, ...]]:
         sources, outputs = dict(manifest), set()

@@ -11,7 +11,7 @@ from ..contract.model import Task
 from ..files.filesets import PRESENT, Collector, FileSet, Filter
 from ..files.folders import Folder
 from ..files.kinds import is_code, kind_of
-from ..files.paths import ancestors, child, is_within, split
+from ..files.paths import ancestors, child, is_within, split, with_ancestors
 from ..files.patterns import ALL_BELOW, Patterns, Selector
 from ..project import Project
 from .byproducts import ByProducts
@@ -155,10 +155,13 @@ class Surroundings:
         """The names beside its inputs and above them: a tool may look for an absent file."""
         declared = self._inputs.matched(task)
         collector.rest_on(declared)
-        beside = self._sets.manifests[declared.digest].keys()
-        for folder in sorted(set(beside).union(*map(ancestors, beside))):
+        beside = self._sets.manifests[declared.digest]
+        for folder in with_ancestors(beside):
             found = collector.look_in(folder)
-            names = found.names if folder in beside else self._claimed_names(folder, found)
+            if folder not in beside:
+                names = self._claimed_names(folder, found)
+            else:
+                names = () if beside[folder][0] == found.files else found.names
             for name in self._neighbour_names(task, folder, names):
                 collector.put(child(folder, name), PRESENT)
         return self._sets.finish(collector)

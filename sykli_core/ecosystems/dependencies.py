@@ -8,11 +8,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, filterfalse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..contract.model import PROSE, Task
 from ..errors import SykliError
-from ..files.paths import join
+from ..files.paths import child, join
 from ..files.patterns import Patterns
 from ..interfaces import Guard
 from .interface import Layout
@@ -25,6 +25,16 @@ if TYPE_CHECKING:
 Dependencies = Callable[[Task], Iterable[str]]
 
 
+class _Package(NamedTuple):
+    """Paths are from the Git root."""
+
+    folder: str
+    files: list[str]
+    code: list[str]
+    #: The outputs of each of its tasks that has any.
+    outputs: dict[str, list[str]]
+
+
 class DependencyGuard(Guard):
     """Counts the files of each local package that a task depends on and does not declare.
 
@@ -35,7 +45,7 @@ class DependencyGuard(Guard):
     manifests: tuple[str, ...]
     sources: tuple[str, ...]
     _is_first = True
-    _known: tuple[PackageFiles, Dependencies] | None = None
+    _known: tuple[dict[str, _Package], Dependencies] | None = None
 
     def runs_tool(self, task: Task) -> bool:
         """Whether the task runs a tool that follows the dependencies between packages."""
@@ -56,40 +66,45 @@ class DependencyGuard(Guard):
     def after_task(self, checkout: "Checkout", task: Task) -> Iterable[str]:
         if not (self._known and self.runs_tool(task)):
             return ()
-        files, dependencies = self._known
+        packages, dependencies = self._known
         others = set(dependencies(task)) - {join("", task.workdir or "")}
+        upstream = checkout.project.graph.upstream(task.after) if others else set()
         return [
             path
-            for package in others
-            for path in self._undeclared(checkout, task, package, files.of(package))
+            for package in (packages[each] for each in others if each in packages)
+            for path in _undeclared(checkout, task, upstream, package)
         ]
 
-    def _read(self, checkout: "Checkout") -> tuple[PackageFiles, Dependencies] | None:
+    def _read(self, checkout: "Checkout") -> tuple[dict[str, _Package], Dependencies] | None:
         project = checkout.project
         start = len(project.prefix) + bool(project.prefix)
         paths = set(checkout.files(project.prefix)).difference(project.metadata_paths)
         layout = Layout(project.base, tuple(sorted(path[start:] for path in paths)))
-        if len(packages := layout.folders_with(*self.manifests)) < 2:
+        if len(folders := layout.folders_with(*self.manifests)) < 2:
             return None
-        return PackageFiles(layout, packages, self.sources), self.read_dependencies(layout)
+        files, packages = PackageFiles(layout, folders, self.sources), {}
+        for folder in folders:
+            own = [child(project.prefix, path) for path in files.of(folder)]
+            code = [path for path in own if path.endswith(self.sources)]
+            packages[folder] = _Package(join(project.prefix, folder), own, code, {})
+        for task in project.contract.tasks:
+            if task.outputs and (package := packages.get(join("", task.workdir or ""))):
+                package.outputs[task.name] = project.outputs_of(task)
+        return packages, self.read_dependencies(layout)
 
-    def _undeclared(
-        self, checkout: "Checkout", task: Task, package: str, files: Sequence[str]
-    ) -> Iterator[str]:
-        """A package's files and outputs, unless the contract already ties the task to it."""
-        project = checkout.project
-        folder = join(project.prefix, package)
-        paths = [join(project.prefix, path) for path in files]
-        # Whoever declared part of a package has chosen what counts.
-        if any(checkout.declares(task, path) for path in paths if path.endswith(self.sources)):
-            return
-        own = [each for each in project.contract.tasks if project.folder_of(each) == folder]
-        outputs = {each.name: project.outputs_of(each) for each in own if each.outputs}
-        # The key of a build that the task is after is part of the task's key.
-        if project.graph.upstream(task.after).isdisjoint(outputs):
-            yield from filterfalse(Patterns(PROSE, folder).matches, paths)
-            for output in chain(*outputs.values()):
-                yield from _files_at(output, project.root)
+
+def _undeclared(
+    checkout: "Checkout", task: Task, upstream: set[str], package: _Package
+) -> Iterator[str]:
+    """A package's files and outputs, unless the contract already ties the task to it."""
+    # The key of a build that the task is after is part of the task's key. And whoever declared
+    # part of a package has chosen what counts.
+    if upstream.isdisjoint(package.outputs) and not any(
+        checkout.declares(task, path) for path in package.code
+    ):
+        yield from filterfalse(Patterns(PROSE, package.folder).matches, package.files)
+        for output in chain(*package.outputs.values()):
+            yield from _files_at(output, checkout.project.root)
 
 
 def _files_at(path: str, root: str) -> Iterator[str]:

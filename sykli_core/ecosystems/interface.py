@@ -13,19 +13,8 @@ from ..project import Site
 
 #: Folders whose manifests are test data or other people's code.
 _NOT_PROJECTS = frozenset(
-    [
-        "testdata",
-        "test-data",
-        "fixture",
-        "fixtures",
-        "__fixtures__",
-        "template",
-        "templates",
-        "node_modules",
-        "vendor",
-        "third_party",
-        "third-party",
-    ]
+    {"testdata", "test-data", "fixture", "fixtures", "__fixtures__", "template", "templates"}
+    | {"node_modules", "vendor", "third_party", "third-party"}
 )
 
 

@@ -5,14 +5,16 @@ would be stored under their key. So these files get the current time before a ta
 """
 
 import os
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+import stat
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
 from ..contract.model import Task
 from ..errors import SykliError
-from ..files.paths import ancestors, is_within, relative
+from ..files.filesets import Manifest, files_in
+from ..files.paths import is_within, relative, split
 from ..interfaces import Guard
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class MtimeGuard(Guard):
     def __init__(self) -> None:
         #: When a task last ended in an earlier run. None until this run's first task.
         self._last_run_ns: int | None = None
+        #: What was last examined in each folder. Many tasks declare the same files.
+        self._examined: Manifest = {}
 
     def trusts_mtimes(self, checkout: "Checkout", task: Task) -> bool:
         raise NotImplementedError
@@ -37,12 +41,22 @@ class MtimeGuard(Guard):
             self._last_run_ns = _last_run_ns(checkout)
             # Nothing is running yet. Later, another task could see its inputs being touched.
             for other in checkout.project.contract.tasks:
-                with suppress(SykliError):  # The error fails that task, if it gets to run.
-                    if self.trusts_mtimes(checkout, other):
-                        self.touch(checkout, self.backdated(checkout, checkout.inputs_of(other)))
+                if self.trusts_mtimes(checkout, other):
+                    with suppress(SykliError):  # The error fails that task, if it gets to run.
+                        self._examine(checkout, other)
         if self.trusts_mtimes(checkout, task):
-            paths = [*checkout.inputs_of(task), *checkout.reads_of(task)]
-            self.touch(checkout, self.backdated(checkout, paths, set(changed or ())))
+            self._examine(checkout, task)
+            late = set(changed or ())
+            self.touch(
+                checkout, self.backdated(checkout, late.union(checkout.reads_of(task)), late)
+            )
+
+    def _examine(self, checkout: "Checkout", task: Task) -> None:
+        """Touch its backdated inputs, in the folders that have changed since the last look."""
+        manifest = checkout.manifests[checkout.inputs.own(task).digest]
+        new = {f: row for f, row in manifest.items() if self._examined.get(f) != row}
+        self.touch(checkout, self.backdated(checkout, files_in(new)))
+        self._examined |= new
 
     def backdated(
         self, checkout: "Checkout", paths: Iterable[str], changed: Container[str] = ()
@@ -52,13 +66,23 @@ class MtimeGuard(Guard):
         A file in `changed` is among them if its time is from before the last run ended.
         """
         root = checkout.project.root
-        moved_at = cache(lambda folder: _moved_at(os.path.join(root, folder)))
+
+        @cache
+        def moved_at(folder: str) -> int:
+            return max(_moved_at(f"{root}/{folder}"), moved_at(split(folder)[0])) if folder else 0
+
         for path in paths:
-            with suppress(OSError):
-                written, arrived = _times(os.path.join(root, path), path, moved_at)
-                is_late = path in changed and written < (self._last_run_ns or 0)
-                if is_late or arrived > written + _SAVING_NS:
-                    yield path
+            try:
+                status = own = os.lstat(file := f"{root}/{path}")
+                if stat.S_ISLNK(own.st_mode):
+                    status = os.stat(file)
+                # The latest time at which these bytes can have come to this path.
+                arrived = max(status.st_ctime_ns, own.st_ctime_ns, moved_at(split(path)[0]))
+            except OSError:
+                continue
+            is_late = path in changed and status.st_mtime_ns < (self._last_run_ns or 0)
+            if is_late or arrived > status.st_mtime_ns + _SAVING_NS:
+                yield path
 
     def touch(self, checkout: "Checkout", paths: Iterable[str]) -> None:
         """Give files the current time, unless they lead out of the checkout."""
@@ -77,13 +101,6 @@ class MtimeGuard(Guard):
                 message = f"cannot give {path} the current time: {error.strerror}"
                 hint = "make it writable; the build tool could otherwise overlook a change in it"
                 raise SykliError("stale-mtime", message, hint) from None
-
-
-def _times(file: str, path: str, moved_at: Callable[[str], int]) -> tuple[int, int]:
-    """The time that a tool sees, and the latest at which these bytes can have come to `path`."""
-    status = os.stat(file)
-    moves = (moved_at(folder) for folder in ancestors(path) if folder)
-    return status.st_mtime_ns, max(status.st_ctime_ns, os.lstat(file).st_ctime_ns, *moves)
 
 
 def _moved_at(folder: str) -> int:

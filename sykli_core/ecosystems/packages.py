@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ..contract.graph import reachable
 from ..contract.model import PROSE
@@ -16,7 +16,6 @@ from ..files.paths import ancestors, enclosing, is_within, join, split
 from ..files.patterns import Patterns
 from .interface import Layout
 
-# The patterns are compiled on first use, since a run of hits may import this module for a guard.
 #: Prose in a folder with one of these names is there for a program to read.
 _DATA_FOLDER = r"(?:^|/)_*(?:tests?|test-?data|spec|fixtures?|snapshots?|templates?|views|data)_*/"
 #: A word in quotes, or in a command, that leaves its folder or may name prose.
@@ -42,6 +41,7 @@ def acyclic(*layers: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
     return kept
 
 
+@lru_cache(maxsize=1 << 16)
 def path_from(folder: str, path: str) -> str:
     """`path` as it is written in a task that works in `folder`."""
     return posixpath.relpath(f"/{path}", f"/{folder}")

@@ -61,11 +61,13 @@ class FileSet(Struct, gc=False):
         return clock >= snapshot.rules_clock
 
 
-def items(manifest: Manifest) -> Iterator[tuple[str, str]]:
-    """Each file's path and content."""
+def files_in(manifest: Manifest) -> dict[str, str]:
+    """Each file's path, to its content."""
+    files: dict[str, str] = {}
     for folder, (names, contents) in manifest.items():
-        for name, content in zip(names.split("\0"), contents.split("\0"), strict=True):
-            yield child(folder, name), content
+        paths = map(child(folder, "").__add__, names.split("\0"))
+        files.update(zip(paths, contents.split("\0"), strict=True))
+    return files
 
 
 def holds_file(manifest: Manifest, path: str) -> bool:
@@ -80,8 +82,8 @@ def _name_set(names: str) -> frozenset[str]:
 
 def differences(old: Manifest, new: Manifest) -> list[tuple[str, str | None, str | None]]:
     """Each path that differs, with its content before and after."""
-    before = dict(items({f: row for f, row in old.items() if new.get(f) != row}))
-    after = dict(items({f: row for f, row in new.items() if old.get(f) != row}))
+    before = files_in({f: row for f, row in old.items() if new.get(f) != row})
+    after = files_in({f: row for f, row in new.items() if old.get(f) != row})
     paths = sorted(before.keys() | after.keys())
     return [(p, before.get(p), after.get(p)) for p in paths if before.get(p) != after.get(p)]
 
@@ -117,6 +119,18 @@ class Collector:
         self._searched.update(other.filled, other.searched)
         self._others.update(other.others)
         self._probes.update(other.probes)
+
+    def include(self, other: "Collector") -> None:
+        """Take all that another collector has gathered."""
+        self._whole |= other._whole
+        for folder, part in other._parts.items():
+            self._parts.setdefault(folder, {}).update(part)
+        self._filled |= other._filled
+        self._searched |= other._searched
+        self._others |= other._others
+        self._probes |= other._probes
+        self.found += other.found
+        self.unreadable += other.unreadable
 
     def put(self, path: str, content: str, stamp: int = 0) -> None:
         folder, name = split(path)
@@ -210,16 +224,14 @@ class Collector:
                 rows = sorted(((whole or EMPTY).rows() | part).items())
                 manifest[shown] = "\0".join(r[0] for r in rows), "\0".join(r[1][1] for r in rows)
                 touch += sum(row[1][0] for row in rows)
-        fileset = FileSet(
-            self.digest(manifest),
-            touch,
-            self._snapshot.clock,
-            tuple(self._filled),
-            tuple(self._searched - self._filled),
-            tuple(self._others),
-            tuple(self._probes.items()),
-        )
-        return fileset, manifest
+        return self.basis(self.digest(manifest), touch), manifest
+
+    def basis(self, digest: str = "", touch: int = 0) -> FileSet:
+        """A set that holds for as long as what was gathered here does."""
+        folders = self._filled, self._searched - self._filled, self._others
+        filled, searched, others = map(tuple, folders)
+        probes = tuple(self._probes.items())
+        return FileSet(digest, touch, self._snapshot.clock, filled, searched, others, probes)
 
     def digest(self, manifest: Manifest) -> str:
         rows = (

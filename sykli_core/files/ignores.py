@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import SykliError
 from .git import Git
-from .paths import STATE_FOLDER, ancestors, child, enclosing, join
+from .paths import STATE_FOLDER, ancestors, child, enclosing, join, with_ancestors
 
 
 class Repository:
@@ -35,8 +35,7 @@ class Repository:
     @cached_property
     def _tracked(self) -> set[str]:
         """The tracked files, and their folders."""
-        folders = {path.rpartition("/")[0] for path in self.git.index}
-        return folders.union(self.git.index, *map(ancestors, folders))
+        return with_ancestors(self.git.index)
 
     def tracks_all(self, folder: str, names: list[str]) -> bool:
         """A short cut past asking about each name, where the index has been read anyway."""

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 STATE_FOLDER = ".sykli"
 NEVER_INPUTS = frozenset((".git", STATE_FOLDER))
@@ -32,6 +32,14 @@ def ancestors(path: str) -> Iterator[str]:
     while path:
         path = path.rpartition("/")[0]
         yield path
+
+
+def with_ancestors(paths: Iterable[str]) -> set[str]:
+    """`paths`, and every folder above one of them."""
+    found = latest = set(paths)
+    while latest := {path.rpartition("/")[0] for path in latest} - found:
+        found |= latest
+    return found
 
 
 def is_within(path: str, folder: str) -> bool:

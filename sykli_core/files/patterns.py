@@ -18,19 +18,22 @@ ALTERNATIVE_LIMIT = 1000
 #: Only such a direct rule can select what git ignores. No segments match everything below.
 Rule = tuple[tuple[str, ...], bool]
 Rules = frozenset[Rule]
+#: A path, and the rules that start in it. With none, it is named outright.
+Place = tuple[str, Rules | None]
 NOTHING: Rules = frozenset()
 EVERYTHING: Rule = ((), False)
 ALL_BELOW: Rules = frozenset([EVERYTHING])
 
 
-def alternatives(pattern: str) -> list[str]:
+@lru_cache(maxsize=1 << 14)
+def alternatives(pattern: str) -> tuple[str, ...]:
     """The patterns that braces stand for."""
     if "{" not in pattern:
-        return [pattern]
+        return (pattern,)
     import bracex
 
     try:
-        return list(bracex.expand(pattern, keep_escapes=True, limit=ALTERNATIVE_LIMIT))
+        return tuple(bracex.expand(pattern, keep_escapes=True, limit=ALTERNATIVE_LIMIT))
     except (bracex.ExpansionLimitException, RecursionError):
         message = f"has more than {ALTERNATIVE_LIMIT} alternatives"
         raise SykliError("invalid-pattern", message, "use * or **") from None
@@ -99,9 +102,10 @@ class Selector:
         self.roots: dict[str, Rules] = {}
         self._names_by_folder: dict[str, set[str]] = {}
         self._rules: dict[str, Rules] = {}
+        self._inside: dict[str, list[Place]] | None = None
         self.add((path, None) for path in named)
 
-    def add(self, places: Iterable[tuple[str, Rules | None]]) -> None:
+    def add(self, places: Iterable[Place]) -> None:
         for path, rules in places:
             if rules is None:
                 self.named.add(path)
@@ -127,6 +131,15 @@ class Selector:
                     self._rules[place] = rules | ALL_BELOW if place in self.named else rules
         return self._rules[folder]
 
+    def within(self, folder: str) -> object:
+        """A value that is equal for selectors that select the same at and below `folder`."""
+        if self._inside is None:
+            self._inside = {}
+            for place in (*self.roots.items(), *((path, None) for path in self.named)):
+                for above in ancestors(place[0]):
+                    self._inside.setdefault(above, []).append(place)
+        return self.rules_in(folder), frozenset(self._inside.get(folder, ()))
+
     def covers(self, folder: str) -> bool:
         """Whether all that is below `folder` is selected."""
         return EVERYTHING in self.rules_in(folder)
@@ -151,7 +164,7 @@ class Entry(NamedTuple):
 
     text: str
     required: bool
-    places: list[tuple[str, Rules | None]]
+    places: list[Place]
     excluded: Selector
 
 
@@ -220,6 +233,7 @@ class Patterns:
         return names
 
 
-def _place(pattern: str) -> tuple[str, Rules | None]:
+@lru_cache(maxsize=1 << 14)
+def _place(pattern: str) -> Place:
     root = fixed_prefix(pattern)
     return root, None if root == pattern else rules_for(pattern[len(root) :].lstrip("/"))

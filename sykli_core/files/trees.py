@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ..errors import SykliError
 from .git import Git
-from .paths import STATE_FOLDER, ancestors, child, split
+from .paths import STATE_FOLDER, child, split, with_ancestors
 
 #: A path to its mode and object id, as in "100644 1a2b…"; None where it is deleted.
 Changes = dict[str, str | None]
@@ -35,8 +35,7 @@ class HeadTree:
 
     def __init__(self, git: Git, tree: str | None, paths: Iterable[str]):
         self._git = git
-        folders = {split(path)[0] for path in paths}
-        wanted = folders.union([""], *map(ancestors, folders))
+        wanted = with_ancestors(["", *(split(path)[0] for path in paths)])
         self._folders: dict[str, dict[str, str]] = {folder: {} for folder in wanted}
         if tree:
             with git.start("cat-file", "--batch") as reader:
@@ -65,8 +64,7 @@ class HeadTree:
 
     def id_with(self, changes: Mapping[str, str | None]) -> str:
         """The id of this tree once `changes` are made."""
-        touched = {split(path)[0] for path in changes}
-        touched = touched.union([""], *map(ancestors, touched))
+        touched = with_ancestors(["", *(split(path)[0] for path in changes)])
         folders = {folder: dict(self._folders[folder]) for folder in touched}
         for path, entry in changes.items():
             folder, name = split(path)

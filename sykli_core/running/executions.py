@@ -14,7 +14,7 @@ from ..checkout.outputs import list_outputs
 from ..contract.model import Task
 from ..deciding.decisions import Decision, fingerprint
 from ..errors import SykliError
-from ..files.filesets import differences, items
+from ..files.filesets import differences, files_in
 from ..receipt import Reason, TaskRecord
 from ..store.entries import pack_listing, unpack_listing
 from ..wording import abridge
@@ -246,7 +246,7 @@ class Executions:
 
     def _files(self, decision: Decision) -> Mapping[str, str]:
         checkout = self._checkout
-        files = dict(items(checkout.manifests[decision.survey.own.digest]))
+        files = files_in(checkout.manifests[decision.survey.own.digest])
         for name in checkout.project.graph.upstream(decision.task.after):
             files |= unpack_listing(checkout.histories[name].outputs)
         return files

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def build_folder(checkout: "Checkout", task: Task) -> Path:
     """Where Cargo keeps what it compiles for this task."""
-    env, start = checkout.environment.of(task), _workdir(checkout, task)
+    env, start = checkout.environment_of(task), _workdir(checkout, task)
     home = Path(env.get("CARGO_HOME") or os.path.join(env.get("HOME", ""), ".cargo"))
     configs = [*(folder / ".cargo" for folder in (start, *start.parents)), home]
     for key, variables in (

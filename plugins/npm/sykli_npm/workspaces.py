@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -81,7 +82,7 @@ class Package(Struct, rename="camel"):
                 yield stem
 
 
-class Workspace(Struct, frozen=True):
+class Workspace(Struct, frozen=True, dict=True):
     """A workspace, or a package that stands alone. Packages are known by their folders."""
 
     folder: str
@@ -97,19 +98,22 @@ class Workspace(Struct, frozen=True):
 
     def local(self, folder: str, dependencies: Mapping[str, Any]) -> set[str]:
         """The folders of those of a package's `dependencies` that are not from a registry."""
-        by_name = {package.name: each for each, package in self.packages.items()}
-        found = set()
+        by_name, found = self._by_name, set()
         for name, wanted in dependencies.items():
             protocol, _, rest = str(wanted).partition(":")
             if protocol in ("file", "link", "portal") or (
                 protocol == "workspace" and rest[:1] == "."
             ):
                 found.add(rest if rest.startswith("/") else join(folder, rest))
-            elif protocol == "workspace" and rest.rpartition("@")[0] in by_name.keys() - {""}:
+            elif protocol == "workspace" and rest.rpartition("@")[0] in by_name:
                 found.add(by_name[rest.rpartition("@")[0]])
             elif name in by_name:
                 found.add(by_name[name])
         return found - {folder}
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {package.name: each for each, package in self.packages.items() if package.name}
 
 
 def find_workspaces(layout: Layout) -> list[Workspace]:
