@@ -116,3 +116,17 @@ def test_the_help_that_a_command_points_to_is_there(project, command):
     )
     shown = project.sykli(*command.split(), "--help")
     assert (shown.code, command.split()[1] in shown.stdout) == (0, True)
+
+
+def test_the_members_that_plugins_may_use_are_there(documented):
+    project = sykli_core.load(folder=documented.root)
+    with sykli_core.Checkout(project) as checkout:
+        objects = {
+            "Site": project,
+            "Project": project,
+            "site.git": project.git,
+            "Checkout": checkout,
+        }
+        for name, each in objects.items():
+            row = re.search(rf"(?m)^\| `{name}`.* \| (.*)", text_of("docs/python-api.md"))[1]
+            assert [m for m in re.findall(r"`(\w+)`", row) if not hasattr(each, m)] == []

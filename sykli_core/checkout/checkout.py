@@ -66,6 +66,8 @@ class Checkout:
         self.modified = False
         self.executors: dict[str | None, Executor] = {}
         self.auditor: Auditor | None = None
+        #: During a run, its tasks that have not ended yet.
+        self.unfinished: dict[str, Task] = {}
 
     def __enter__(self) -> "Checkout":
         return self

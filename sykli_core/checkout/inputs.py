@@ -137,10 +137,14 @@ class Inputs:
         collector.search(top, ALL_BELOW, keep, own.covers, is_named=True)
         return self.sets.finish(collector)
 
-    def declares_all(self, folder: str) -> bool:
-        """Whether one task's inputs hold all that is below `folder`, now and later."""
-        places = (folder, split(folder)[0])
-        return any(each.covers(folder) for place in places for each in self._claims.get(place, ()))
+    @cached_property
+    def wholly_declared(self) -> Selector:
+        """The places from which some task takes every file, with no exclusion to narrow that."""
+        tasks = (t for t in self._project.contract.tasks if not any(e[0] == "!" for e in t.inputs))
+        places = (
+            place for t in tasks for entry in self.patterns(t).entries for place in entry.places
+        )
+        return Selector(path for path, rules in places if rules in (None, ALL_BELOW))
 
     def without_by_products(
         self, collector: Collector, folder: str, names: Sequence[str]

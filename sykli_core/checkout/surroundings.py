@@ -62,7 +62,7 @@ class Surroundings:
         self._project, self._inputs, self._by_products = project, inputs, by_products
         self._sets = inputs.sets
         #: Every package asks about the same few folders above it.
-        self._names_above: dict[object, Sequence[str]] = {}
+        self._names_above: dict[object, tuple[Sequence[str], Sequence[str]]] = {}
 
     def survey(self, task: Task, *, guarded: bool) -> Survey:
         """`guarded` means that an observer cannot be relied on to see the task read its data."""
@@ -124,16 +124,14 @@ class Surroundings:
             return counted(folder, self._unclaimed_names(task, folder, names))
 
         def skip(folder: str) -> bool:
-            return excluded.covers(folder) or self._inputs.declares_all(folder)
+            return excluded.covers(folder) or self._inputs.wholly_declared.covers(folder)
 
         top, excluded = self._project.folder_of(task), self._inputs.patterns(task).excluded
         collector.search(top, ALL_BELOW, keep, skip)
         for path in ancestors(top):
             folder = collector.look_in(path)
-            question = path, folder.layout, _exclusions(task) and (top, _exclusions(task))
-            if question not in self._names_above:
-                self._names_above[question] = self._unclaimed_names(task, path, folder.names)
-            collector.take(path, path, folder, counted(path, self._names_above[question]))
+            names = self._noticeable(task, path, self._sorted_above(path, folder)[1])
+            collector.take(path, path, folder, counted(path, names))
         for path in (top, *ancestors(top)):
             if found := collector.look_in(path).env_files:
                 names = self._noticeable(task, path, self._inputs.outputs.without(path, found))
@@ -159,7 +157,7 @@ class Surroundings:
         for folder in with_ancestors(beside):
             found = collector.look_in(folder)
             if folder not in beside:
-                names = self._claimed_names(folder, found)
+                names = self._sorted_above(folder, found)[0]
             else:
                 names = () if beside[folder][0] == found.files else found.names
             for name in self._neighbour_names(task, folder, names):
@@ -174,11 +172,11 @@ class Surroundings:
         marks = self._by_products.marks
         return [name for name, path in paths if path not in marks and path not in self._optional]
 
-    def _claimed_names(self, path: str, folder: Folder) -> Sequence[str]:
-        """The files in a folder above inputs that would otherwise count only for other tasks."""
+    def _sorted_above(self, path: str, folder: Folder) -> tuple[Sequence[str], Sequence[str]]:
+        """The files of a folder above tasks: those that some task declares, and the others."""
         if (question := (path, folder.layout)) not in self._names_above:
-            unclaimed = set(self._inputs.undeclared(path, folder.names))
-            self._names_above[question] = [name for name in folder.names if name not in unclaimed]
+            unclaimed = self._inputs.undeclared(path, folder.names)
+            self._names_above[question] = sorted({*folder.names}.difference(unclaimed)), unclaimed
         return self._names_above[question]
 
     def _unclaimed_names(self, task: Task, folder: str, names: Sequence[str]) -> Sequence[str]:

@@ -8,31 +8,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, filterfalse
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ..contract.model import PROSE, Task
 from ..errors import SykliError
-from ..files.paths import child, join
+from ..files.paths import child, enclosing, join, split
 from ..files.patterns import Patterns
 from ..interfaces import Guard
 from .interface import Layout
-from .packages import PackageFiles
 
 if TYPE_CHECKING:
     from ..checkout.checkout import Checkout
 
 #: Gives the folders of the local packages that a task is built from.
 Dependencies = Callable[[Task], Iterable[str]]
-
-
-class _Package(NamedTuple):
-    """Paths are from the Git root."""
-
-    folder: str
-    files: list[str]
-    code: list[str]
-    #: The outputs of each of its tasks that has any.
-    outputs: dict[str, list[str]]
 
 
 class DependencyGuard(Guard):
@@ -45,7 +34,7 @@ class DependencyGuard(Guard):
     manifests: tuple[str, ...]
     sources: tuple[str, ...]
     _is_first = True
-    _known: tuple[dict[str, _Package], Dependencies] | None = None
+    _known: tuple["_Packages", Dependencies] | None = None
 
     def runs_tool(self, task: Task) -> bool:
         """Whether the task runs a tool that follows the dependencies between packages."""
@@ -57,7 +46,7 @@ class DependencyGuard(Guard):
 
     def before_task(self, checkout: "Checkout", task: Task, changed: Sequence[str] | None) -> None:
         # Files are read before any task runs, or the observer would charge the reads to that task.
-        if self._is_first and any(map(self.runs_tool, checkout.project.contract.tasks)):
+        if self._is_first and any(map(self.runs_tool, checkout.unfinished.values())):
             with suppress(SykliError):  # The tool itself reports a manifest that is broken.
                 self._known = self._read(checkout)
         self._is_first = False
@@ -69,42 +58,50 @@ class DependencyGuard(Guard):
         packages, dependencies = self._known
         others = set(dependencies(task)) - {join("", task.workdir or "")}
         upstream = checkout.project.graph.upstream(task.after) if others else set()
-        return [
-            path
-            for package in (packages[each] for each in others if each in packages)
-            for path in _undeclared(checkout, task, upstream, package)
-        ]
+        return [path for each in others for path in packages.undeclared(task, upstream, each)]
 
-    def _read(self, checkout: "Checkout") -> tuple[dict[str, _Package], Dependencies] | None:
+    def _read(self, checkout: "Checkout") -> tuple["_Packages", Dependencies] | None:
         project = checkout.project
         start = len(project.prefix) + bool(project.prefix)
         paths = set(checkout.files(project.prefix)).difference(project.metadata_paths)
         layout = Layout(project.base, tuple(sorted(path[start:] for path in paths)))
         if len(folders := layout.folders_with(*self.manifests)) < 2:
             return None
-        files, packages = PackageFiles(layout, folders, self.sources), {}
-        for folder in folders:
-            own = [child(project.prefix, path) for path in files.of(folder)]
-            code = [path for path in own if path.endswith(self.sources)]
-            packages[folder] = _Package(join(project.prefix, folder), own, code, {})
-        for task in project.contract.tasks:
-            if task.outputs and (package := packages.get(join("", task.workdir or ""))):
-                package.outputs[task.name] = project.outputs_of(task)
-        return packages, self.read_dependencies(layout)
+        return _Packages(checkout, layout, folders, self.sources), self.read_dependencies(layout)
 
 
-def _undeclared(
-    checkout: "Checkout", task: Task, upstream: set[str], package: _Package
-) -> Iterator[str]:
-    """A package's files and outputs, unless the contract already ties the task to it."""
-    # The key of a build that the task is after is part of the task's key. And whoever declared
-    # part of a package has chosen what counts.
-    if upstream.isdisjoint(package.outputs) and not any(
-        checkout.declares(task, path) for path in package.code
+class _Packages:
+    """The files and outputs of the packages in `folders`, which are paths in the layout."""
+
+    def __init__(
+        self, checkout: "Checkout", layout: Layout, folders: set[str], sources: tuple[str, ...]
     ):
-        yield from filterfalse(Patterns(PROSE, package.folder).matches, package.files)
-        for output in chain(*package.outputs.values()):
-            yield from _files_at(output, checkout.project.root)
+        self._checkout, self._layout, self._folders = checkout, layout, folders
+        self._sources = sources
+        self._builds: dict[str, list[Task]] = {}
+        for task in checkout.project.contract.tasks:
+            if task.outputs:
+                self._builds.setdefault(join("", task.workdir or ""), []).append(task)
+
+    def undeclared(self, task: Task, upstream: set[str], package: str) -> Iterator[str]:
+        """A package's files and outputs, unless the contract already ties the task to it."""
+        checkout, project = self._checkout, self._checkout.project
+        builds = self._builds.get(package, ())
+        # The key of a build that the task is after is part of the task's key.
+        if any(each.name in upstream for each in builds):
+            return
+        # Whoever declared part of a package has chosen what counts.
+        code = (path for path in self._files(package) if path.endswith(self._sources))
+        if not any(checkout.declares(task, path) for path in code):
+            prose = Patterns(PROSE, join(project.prefix, package))
+            yield from filterfalse(prose.matches, self._files(package))
+            for output in chain(*map(project.outputs_of, builds)):
+                yield from _files_at(output, project.root)
+
+    def _files(self, package: str) -> Iterator[str]:
+        for path in self._layout.below(package):
+            if enclosing(split(path)[0], self._folders) == package:
+                yield child(self._checkout.project.prefix, path)
 
 
 def _files_at(path: str, root: str) -> Iterator[str]:

@@ -40,7 +40,7 @@ class MtimeGuard(Guard):
         if self._last_run_ns is None:
             self._last_run_ns = _last_run_ns(checkout)
             # Nothing is running yet. Later, another task could see its inputs being touched.
-            for other in checkout.project.contract.tasks:
+            for other in checkout.unfinished.values():
                 if self.trusts_mtimes(checkout, other):
                     with suppress(SykliError):  # The error fails that task, if it gets to run.
                         self._examine(checkout, other)

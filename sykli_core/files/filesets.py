@@ -8,8 +8,8 @@ from functools import lru_cache
 from msgspec import Struct
 
 from .contents import FOLDER, UNREADABLE
-from .folders import EMPTY, Folder
-from .paths import NEVER_INPUTS, child, is_within, relative, split
+from .folders import EMPTY, Folder, looks_like_pattern
+from .paths import NEVER_INPUTS, child, enclosing, is_within, relative, split
 from .patterns import ALL_BELOW, EVERYTHING, Rules, descend, file_test
 from .snapshot import Snapshot
 from .stamps import UNTRUSTED, stamp_of, unpack
@@ -105,6 +105,11 @@ class Collector:
         self.unreadable: list[str] = []
 
     def exists(self, path: str) -> bool:
+        """Whether there is something at a path that looks like a pattern."""
+        place = enclosing(split(path)[0], self._snapshot.folders) or ""
+        name = path[len(place) :].lstrip("/").partition("/")[0]
+        if looks_like_pattern(name) and name not in self.look_in(place).odd_names():
+            return False
         return self._probe(path) is not None
 
     def look_in(self, path: str) -> Folder:

@@ -1,6 +1,7 @@
 """One folder as it was last seen: its names, and the stamp and content of each file."""
 
 import os
+import re
 import stat
 from typing import NamedTuple
 
@@ -12,6 +13,11 @@ from .stamps import UNTRUSTED, folder_stamps, is_fresh, pack, stamp_of, unpack
 
 #: Stands in for the content of a large file, which is read only if a task needs it.
 UNREAD = "unread:"
+_ODD = re.compile("[*{!?]")
+
+
+def looks_like_pattern(name: str) -> bool:
+    return bool(_ODD.search(name))
 
 
 class Folder(Struct, gc=False):
@@ -41,6 +47,15 @@ class Folder(Struct, gc=False):
     def env_files(self) -> list[str]:
         """The git-ignored `.env` and `.env.*`, which many tools load if they are there."""
         return [n for n in self.ignored if f"{n}.".startswith(".env.") and not n.endswith("/")]
+
+    def odd_names(self) -> list[str]:
+        """The entries, ignored or not, whose names could be taken for patterns."""
+        names = "\0".join((self.files, *self.folders, *self.ignored))
+        return (
+            list(filter(looks_like_pattern, re.split("/?\0|/$", names)))
+            if _ODD.search(names)
+            else []
+        )
 
     def rows(self) -> dict[str, tuple[int, str]]:
         """Each file's stamp and content."""

@@ -212,11 +212,6 @@ class Patterns:
         """Every exclusion in the list."""
         return self._groups[0][1]
 
-    def covers(self, folder: str) -> bool:
-        """Whether all that is below `folder` is selected, with no exclusion to narrow that."""
-        included, excluded = self._groups[-1]
-        return not (excluded.named or excluded.roots) and included.covers(folder)
-
     def matches(self, path: str) -> bool:
         """Whether `path` is selected, going by its name alone."""
         folder, name = split(path)

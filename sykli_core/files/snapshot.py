@@ -296,7 +296,8 @@ class Snapshot:
         self.modified = True
         folder.version, folder.layout = old.version, old.layout
         renamed = old is EMPTY or (folder.files, folder.folders) != (old.files, old.folders)
-        renamed = renamed or (folder.ignored != old.ignored and folder.env_files != old.env_files)
+        if not renamed and folder.ignored != old.ignored:
+            renamed = (folder.env_files, folder.odd_names()) != (old.env_files, old.odd_names())
         if renamed or (folder.stamps, folder.contents) != (old.stamps, old.contents):
             self.clock += 1
             folder.version = self.clock

@@ -39,12 +39,9 @@ class Options(NamedTuple):
 
 class Run:
     def __init__(self, checkout: Checkout, tasks: list[Task], options: Options, audience: Audience):
-        self._checkout, self._tasks, self._options, self._audience = (
-            checkout,
-            tasks,
-            options,
-            audience,
-        )
+        self._checkout, self._tasks = checkout, tasks
+        self._options, self._audience = options, audience
+        checkout.unfinished = {task.name: task for task in tasks}
         self._started_ns = time.time_ns()
         self._id = f"{self._started_ns:016x}{os.urandom(24).hex()}"
         self._recorder = Recorder(checkout, self._id)
@@ -204,6 +201,7 @@ class Run:
 
     def _finish(self, task: Task, record: TaskRecord, log: bytes = b"") -> None:
         self._records[task.name] = record
+        del self._checkout.unfinished[task.name]
         self._schedule.finish(task)
         if self._options.fail_fast and record.outcome not in GOOD:
             self._stopping = True

@@ -128,3 +128,13 @@ def test_files_count_again_once_git_stops_ignoring_their_folder(project):
         assert project.run().executed == ["check"]
     project.write("src/gen/deep/x", "edited")
     assert project.run().why("check") == "src/gen/deep/x changed"
+
+
+@pytest.mark.parametrize("rules", ["", "*.in"])
+def test_an_entry_becomes_literal_once_its_path_exists(project, rules):
+    project.write(".gitignore", rules)
+    project.write("src/kept")
+    project.task("check", "true", inputs=["?src/{a,b}.in"])
+    project.run()
+    project.write("src/{a,b}.in")
+    assert project.run().why("check") == "src/{a,b}.in was added"

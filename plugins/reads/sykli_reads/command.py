@@ -93,9 +93,11 @@ def audit(words: tuple[str, ...], fix: bool, as_json: bool) -> None:
 
 def _watchable(project: Project, names: list[str], strace: str | None) -> set[str]:
     with Checkout(project) as checkout:
-        can_watch = strace or checkout.observer
-        tasks = (project.graph.tasks[name] for name in names if can_watch)
-        watchable = {task.name for task in tasks if checkout.executor(task).observable}
+        watchable = {
+            task.name
+            for task in map(project.graph.tasks.__getitem__, names)
+            if checkout.is_observed(task) or (strace and checkout.executor(task).observable)
+        }
     if names and not watchable:
         hint = "audit needs Linux, with strace or the inotify observer, and the shell executor"
         raise SykliError("cannot-audit", "nothing here can see what these tasks read", hint)
