@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 import pluggy
@@ -25,13 +26,21 @@ class Origin(NamedTuple):
     distribution: str
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> "pluggy.HookimplOpts | None":
+        # pluggy's careful look at every name of every module would add a twentieth to a small run.
+        if isinstance(plugin, ModuleType) and not hasattr(vars(plugin).get(name), "sykli_impl"):
+            return None
+        return super().parse_hookimpl_opts(plugin, name)
+
+
 class Plugins:
     """The plugins of one invocation. `extra` adds modules or objects that are not installed."""
 
     def __init__(self, disable: Sequence[str] = (), extra: Mapping[str, object] | None = None):
         self.origins = _discover()
         self.disabled = frozenset(disable)
-        self._manager = pluggy.PluginManager("sykli")
+        self._manager = _Manager("sykli")
         self._manager.add_hookspecs(hooks)
         self._records: dict[type, dict[str, tuple[str, Any]]] = {}
         for name, origin in self.origins.items():
