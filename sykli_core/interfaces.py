@@ -33,7 +33,7 @@ class Job(Struct, frozen=True):
     """Commands to run in order, stopping at the first that fails."""
 
     commands: Sequence[str]
-    directory: str
+    workdir: str
     #: The whole environment; nothing else may reach the commands.
     env: Mapping[str, str]
     stdout: Callable[[bytes], object]
@@ -61,7 +61,7 @@ class Executor:
     slots: int | None = None
 
     def identify(
-        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+        self, task: Task, workdir: str, env: Mapping[str, str], files: Files
     ) -> Mapping[str, str]:
         """The platform and tools that would run `task`: a name for people, to a value.
 

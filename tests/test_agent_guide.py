@@ -7,9 +7,7 @@ PAGE = (ROOT / "docs/agents.md").read_text(encoding="utf-8")
 
 
 def test_it_lists_every_reason_and_class_that_the_core_gives():
-    source = "".join(
-        p.read_text(encoding="utf-8") for p in (ROOT / "sykli_core").rglob("*.py")
-    )
+    source = "".join(p.read_text(encoding="utf-8") for p in (ROOT / "sykli_core").rglob("*.py"))
     makers = r"\b(?:Reason\(|Selection\(|(?:failed|errored|unstarted|_give_up)\(\s*\w+,)"
     codes = set(re.findall(makers + r'\s*"(\w+)"', source))
     assert {"first_run", "changed_input", "timed_out", "cancelled"} <= codes

@@ -1,10 +1,12 @@
 """The tree that a receipt names, in each kind of repository."""
 
+import os
 import shutil
+import time
 
 import pytest
 
-from sykli_core.testing import ScratchProject
+from sykli_core.testing import ScratchProject, wait_until
 
 
 def tree_of(project):
@@ -169,3 +171,15 @@ def test_no_repository_is_refused(checking, tmp_path):
     run = checking.run(env={"GIT_CEILING_DIRECTORIES": str(tmp_path)})
     assert (run.code, run.json["code"]) == (2, "no-repository")
     assert not (checking / ".sykli").exists()
+
+
+@pytest.mark.parametrize("setting", ["core.trustctime=false", "core.checkStat=minimal"])
+def test_an_edit_that_git_is_set_to_overlook_is_in_the_tree(checking, setting):
+    checking.git("config", *setting.split("="))
+    os.utime(file := checking / "far/b", (1000, 1000))
+    clean = committed_tree(checking)
+    second = int(file.stat().st_ctime)
+    wait_until(lambda: time.time() > second + 1.05)  # Git may compare whole seconds.
+    file.write_text("2")
+    os.utime(file, (1000, 1000))
+    assert tree_of(checking) != clean

@@ -20,6 +20,8 @@ _HOOK_VARIABLES = (
     # `check-ignore` refuses to work under these.
     *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
 )
+# A user's settings may tell git to take a file with the same size and mtime for unchanged.
+_CAREFUL = "-c", "core.trustctime=true", "-c", "core.checkStat=default"
 # A batch of questions must fit in a pipe, or git and sykli would each wait for the other.
 _BATCH_BYTES = 4000
 
@@ -104,7 +106,7 @@ class Git:
     def begin_status(self) -> None:
         """Let git work ahead on the next `status`."""
         options = "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty"
-        self._status = self._status or self.start("status", *options)
+        self._status = self._status or self.start(*_CAREFUL, "status", *options)
 
     def abandon_status(self) -> None:
         _end(self._status)

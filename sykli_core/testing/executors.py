@@ -36,7 +36,7 @@ class Bench:
     """An open executor, and a short way to give it a job."""
 
     executor: Executor
-    directory: str
+    workdir: str
 
     def execute(
         self, *commands: str, env: Mapping[str, str] | None = None, timeout: float | None = None
@@ -44,7 +44,7 @@ class Bench:
         out, err = bytearray(), bytearray()
         variables = {**base_environment(), **(env or {})}
         task = Task("conformance", commands)
-        job = Job(commands, self.directory, variables, out.extend, err.extend, timeout, task)
+        job = Job(commands, self.workdir, variables, out.extend, err.extend, timeout, task)
         return Ended(self.executor.execute(job), bytes(out), bytes(err))
 
 

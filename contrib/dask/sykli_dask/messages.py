@@ -44,7 +44,7 @@ class Order(Struct, frozen=True):
     variables: Variables
     #: Where the contract's paths start, where the commands run, and the folders to make first.
     base: str
-    directory: str
+    workdir: str
     folders: list[str]
     files: dict[str, str]
     outputs: tuple[str, ...]

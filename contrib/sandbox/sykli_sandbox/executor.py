@@ -29,9 +29,9 @@ class SandboxExecutor(Executor):
         self._ready: tuple[list[str], str] | None = None
 
     def identify(
-        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+        self, task: Task, workdir: str, env: Mapping[str, str], files: Files
     ) -> Mapping[str, str]:
-        parts = dict(self._shell.identify(task, directory, env, files))
+        parts = dict(self._shell.identify(task, workdir, env, files))
         # A pass outside the sandbox says nothing about one inside it.
         parts["the sandbox"] = "with a network" if self._network else "without a network"
         folders = env.get("PATH", "").split(os.pathsep)
@@ -39,8 +39,8 @@ class SandboxExecutor(Executor):
         if outside != folders:
             # A program in the repository is hidden unless declared, and the next on PATH runs.
             plain, narrowed = replace(task, tools=()), {**env, "PATH": os.pathsep.join(outside)}
-            first = self._shell.identify(plain, directory, env, files)
-            for name, value in self._shell.identify(plain, directory, narrowed, files).items():
+            first = self._shell.identify(plain, workdir, env, files)
+            for name, value in self._shell.identify(plain, workdir, narrowed, files).items():
                 if name != "PATH" and value != first.get(name):
                     parts[f"{name} outside the repository"] = value
         return parts
@@ -50,8 +50,8 @@ class SandboxExecutor(Executor):
         with TemporaryDirectory(dir=area, ignore_cleanup_errors=True) as name:
             folder = Path(os.path.realpath(name))
             stage, status = Stage(self._root, folder / "repository"), folder / "status"
-            stage.fill(job.files(), Path(job.directory), job.outputs)
-            options = *self._mounts(job, folder, stage), "--chdir", job.directory
+            stage.fill(job.files(), Path(job.workdir), job.outputs)
+            options = *self._mounts(job, folder, stage), "--chdir", job.workdir
             shell = shutil.which("sh") or "/bin/sh"
             start = shlex.join((*bwrap, *options, "--json-status-fd", "3", "--", shell, "-c"))
             # `sh` is the $0 that the command would have outside the sandbox.

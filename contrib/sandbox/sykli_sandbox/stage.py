@@ -19,14 +19,14 @@ class Stage:
         self._seen: set[tuple[Path, bool]] = set()
         folder.mkdir()
 
-    def fill(self, files: Mapping[str, str], directory: Path, outputs: Iterable[str]) -> None:
-        if not directory.is_dir():
-            raise SykliError("spawn-error", f"there is no folder {directory}", "check `workdir`")
+    def fill(self, files: Mapping[str, str], workdir: Path, outputs: Iterable[str]) -> None:
+        if not workdir.is_dir():
+            raise SykliError("spawn-error", f"there is no folder {workdir}", "check `workdir`")
         for path, content in files.items():
             if content != _SPECIAL and not content.startswith(_BY_PRODUCT):
                 # Of a link among outputs, only the text is in the key, so only that is shown.
                 self._show(self._root / path, follow=not content.startswith(_LINK))
-        for folder in (directory, *((self._root / output).parent for output in outputs)):
+        for folder in (workdir, *((self._root / output).parent for output in outputs)):
             self._show(folder, follow=True)
 
     def deliver(self, outputs: Iterable[str]) -> None:

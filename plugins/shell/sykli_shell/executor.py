@@ -24,9 +24,9 @@ class ShellExecutor(Executor):
         self._lock = threading.Lock()
 
     def identify(
-        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+        self, task: Task, workdir: str, env: Mapping[str, str], files: Files
     ) -> Mapping[str, str]:
-        return self._toolchain.identify(task, directory, env, files)
+        return self._toolchain.identify(task, workdir, env, files)
 
     def execute(self, job: Job) -> Exit:
         deadline = None if job.timeout is None else time.monotonic() + job.timeout
@@ -35,7 +35,7 @@ class ShellExecutor(Executor):
             try:
                 ending = self._started().run(command, job, deadline)
             except OSError as error:
-                message = f"cannot start sh in {job.directory}: {error.strerror}"
+                message = f"cannot start sh in {job.workdir}: {error.strerror}"
                 is_long = error.errno == errno.E2BIG
                 hint = "shorten `run` and `env`" if is_long else "check `workdir`"
                 raise SykliError("spawn-error", message, hint) from None

@@ -65,7 +65,7 @@ class PosixProcesses(Processes):
                 process = subprocess.Popen(
                     ("sh", "-c", _REPORT + command),
                     executable=self._shell,
-                    cwd=job.directory,
+                    cwd=job.workdir,
                     env=job.env,
                     stdin=self._reports,
                     stdout=out_end,

@@ -61,8 +61,8 @@ class SearchPath:
             real = (os.path.realpath(f) if os.path.isabs(f) else f for f in present)
             self.real = os.pathsep.join(dict.fromkeys(real))
 
-    def find(self, word: str, directory: str | None, files: Files) -> tuple[str | None, bool]:
-        """The content of the program that `word` runs, and whether `directory` had a say."""
+    def find(self, word: str, workdir: str | None, files: Files) -> tuple[str | None, bool]:
+        """The content of the program that `word` runs, and whether `workdir` had a say."""
         if word not in self._candidates:
             places = [word] if "/" in word else [f"{folder}/{word}" for folder in self._folders]
             paths = (place + suffix for place in places for suffix in _SUFFIXES)
@@ -72,9 +72,9 @@ class SearchPath:
         is_local = False
         for path in self._candidates[word]:
             if not os.path.isabs(path):
-                if directory is None:
+                if workdir is None:
                     continue
-                is_local, path = True, os.path.join(directory, path)
+                is_local, path = True, os.path.join(workdir, path)
             if (content := files.program(path)) is not None:
                 return content, is_local
         return None, is_local
@@ -90,7 +90,7 @@ class Toolchain:
         self._git_answer = -1, ""
 
     def identify(
-        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+        self, task: Task, workdir: str, env: Mapping[str, str], files: Files
     ) -> Mapping[str, str]:
         if self._epoch != files.epoch:
             self._epoch, self._known = files.epoch, {}
@@ -110,18 +110,18 @@ class Toolchain:
             parts |= {"HOME": digest(env.get("HOME", "")), "PATH": digest(search.real)}
         first, others = words_of(task.commands, tuple(answers))
         own = [f"{os.path.normpath(output)}/" for output in task.outputs]
-        depends_on_directory = False
+        depends_on_workdir = False
         if "git" in first and "git" not in answers:
             parts["git's state"] = self._git_state(env, files)
         for word in (*first, *others):
             if word not in parts and not (
                 "/" in word and f"{os.path.normpath(word)}/".startswith(tuple(own))
             ):
-                content, is_local = search.find(word, directory if word in first else None, files)
-                depends_on_directory |= is_local
+                content, is_local = search.find(word, workdir if word in first else None, files)
+                depends_on_workdir |= is_local
                 if content:
                     parts[word] = content
-        if not depends_on_directory and not any("/" in word for word in first):
+        if not depends_on_workdir and not any("/" in word for word in first):
             self._known[question] = parts
         return parts
 

@@ -22,7 +22,7 @@ class WindowsProcesses(Processes):
         pipe, lock = subprocess.PIPE, threading.Lock()
         process = subprocess.Popen(
             (self._shell, "-c", "--", command),
-            cwd=job.directory,
+            cwd=job.workdir,
             env=job.env,
             bufsize=0,
             stdin=subprocess.DEVNULL,

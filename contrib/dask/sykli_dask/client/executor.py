@@ -68,7 +68,7 @@ class DaskExecutor(Executor):
         return self._connected()[1].total()
 
     def identify(
-        self, task: Task, directory: str, env: Mapping[str, str], files: Files
+        self, task: Task, workdir: str, env: Mapping[str, str], files: Files
     ) -> Mapping[str, str]:
         try:
             # A worker sees only declared files, so its results are kept apart from local ones.
@@ -143,17 +143,16 @@ class DaskExecutor(Executor):
             if os.path.isabs(path) or ".." in path.split("/"):
                 message = f"the input {path} is outside the repository, so it cannot travel"
                 raise SykliError("input-error", message, "run this task with the shell executor")
-        base, directory = (
-            Path(os.path.relpath(each, root)).as_posix()
-            for each in (self._site.base, job.directory)
+        base, workdir = (
+            Path(os.path.relpath(each, root)).as_posix() for each in (self._site.base, job.workdir)
         )
         # The folders that a command may take for granted here are there on the worker too.
-        folders = [base, directory, *map(posixpath.dirname, job.outputs), WORKTREE_CACHE]
+        folders = [base, workdir, *map(posixpath.dirname, job.outputs), WORKTREE_CACHE]
         return Order(
             tuple(job.commands),
             self._variables(job.task, job.env),
             base,
-            directory,
+            workdir,
             [folder for folder in folders if os.path.isdir(os.path.join(root, folder))],
             files,
             tuple(job.outputs),

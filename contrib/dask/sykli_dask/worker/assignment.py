@@ -58,7 +58,7 @@ class Assignment:
         workspace.lay_out(root, order, self._blobs)
         job = Job(
             order.commands,
-            str(root / order.directory),
+            str(root / order.workdir),
             environment(order.variables, root) | {RUNNING_IN: str(root)},
             partial(self._write, 0),
             partial(self._write, 1),

@@ -63,8 +63,8 @@ class Machine:
         self, shell: Executor, tasks: Sequence[Task], variables: Variables
     ) -> list[Identity]:
         self._programs.epoch = next(self._epochs)
-        env, directory = environment(variables, self._nowhere), str(self._nowhere)
-        return [dict(shell.identify(task, directory, env, self._programs)) for task in tasks]
+        env, workdir = environment(variables, self._nowhere), str(self._nowhere)
+        return [dict(shell.identify(task, workdir, env, self._programs)) for task in tasks]
 
 
 def environment(variables: Variables, root: Path) -> dict[str, str]:
