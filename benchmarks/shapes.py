@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import monorepo
 import race
 from monorepo import write
-from timing import LIMIT_SECONDS, RUN, go_offline, measure, must, print_header, print_row
+from timing import LIMIT_SECONDS, RUN, SYKLI, go_offline, measure, must, print_header, print_row
 
 RUNS = 3
 #: A case that takes either tool longer than this is counted once.
@@ -102,6 +102,12 @@ def medium(root: Path) -> None:
     monorepo.main(str(root), "medium")
 
 
+def with_init_contract(root: Path) -> None:
+    monorepo.main(str(root), "large")
+    if root.name == "sykli":
+        must(measure([SYKLI, "init", "--force"], root))
+
+
 def with_node_modules(root: Path) -> None:
     medium(root)
     scatter(root / "node_modules", 100_000)
@@ -156,6 +162,14 @@ SHAPES = {
     "chain": Shape(chain, COLD | NOOP),
     "many-outputs": Shape(producing("seq 20000 | split -l 1 -a 5"), COLD | NOOP | RESTORE),
     "big-output": Shape(producing("head -c 2G /dev/urandom > big"), COLD | NOOP | RESTORE),
+    "init-contract": Shape(
+        with_init_contract,
+        {
+            "cold": lambda root: race.prepare("cold", root, 0),
+            **NOOP,
+            "edit": lambda root: race.prepare("edit", root, 0),
+        },
+    ),
     "node-modules": Shape(with_node_modules, NOOP | PACKAGE_EDIT),
     "uncommitted": Shape(with_uncommitted, NOOP | PACKAGE_EDIT),
     "fresh-clone": Shape(medium, {"warm cache": clone_again}),
