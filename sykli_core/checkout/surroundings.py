@@ -1,14 +1,13 @@
 """The files that count for a task although it does not declare them."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import filterfalse
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ..contract.model import Task
-from ..files.filesets import PRESENT, Collector, FileSet, Filter
+from ..files.filesets import PRESENT, Collector, FileSet
 from ..files.folders import Folder
 from ..files.kinds import is_code, kind_of
 from ..files.paths import ancestors, child, is_within, split, with_ancestors
@@ -76,8 +75,9 @@ class Surroundings:
             key = "neighbours", *place, task.inputs
             around["neighbours"] = self._sets.get(key, self._neighbours, task)
         else:
-            around["unclaimed"] = self._sets.get(("code", *reach), self._unclaimed_code, task)
-            around["outlines"] = self._sets.get(("outlines", *reach), self._outlines, task)
+            for kind, code in (("unclaimed", True), ("outlines", False)):
+                choose = partial(self._unclaimed, code=code)
+                around[kind] = self._sets.get((kind, *reach, code), choose, task)
         return Survey(declared, around)
 
     def alike(self, top: str, kind: str) -> FileSet:
@@ -115,10 +115,17 @@ class Surroundings:
         )
         return is_near and bool(self._neighbour_names(task, folder, (name,)))
 
-    def _unclaimed(self, collector: Collector, task: Task, narrow: Filter | None = None) -> FileSet:
+    def _unclaimed(self, collector: Collector, task: Task, *, code: bool | None = None) -> FileSet:
+        """All unclaimed files; or only the `code` among them; or else the outlines of the rest."""
+
         def counted(folder: str, names: Sequence[str]) -> Sequence[str]:
+            if code is not None:
+                names = [name for name in names if is_code(name) == code]
             names = self._inputs.without_by_products(collector, folder, names)
-            return narrow(folder, names) if narrow and names else names
+            if code is False and names:
+                collector.put_outlines(folder, names)
+                return ()
+            return names
 
         def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
             return counted(folder, self._unclaimed_names(task, folder, names))
@@ -138,16 +145,6 @@ class Surroundings:
                 for name in counted(path, names):
                     collector.take_named(child(path, name))
         return self._sets.finish(collector)
-
-    def _unclaimed_code(self, collector: Collector, task: Task) -> FileSet:
-        return self._unclaimed(collector, task, lambda _, names: list(filter(is_code, names)))
-
-    def _outlines(self, collector: Collector, task: Task) -> FileSet:
-        def put_outlines(folder: str, names: Sequence[str]) -> Sequence[str]:
-            collector.put_outlines(folder, filterfalse(is_code, names))
-            return ()
-
-        return self._unclaimed(collector, task, put_outlines)
 
     def _neighbours(self, collector: Collector, task: Task) -> FileSet:
         """The names beside its inputs and above them: a tool may look for an absent file."""

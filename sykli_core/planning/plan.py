@@ -76,7 +76,8 @@ def plan(
 
     `changed` narrows the list to what those files affect, and `only_affected` to what the branch
     affects since it left `base`. `explain` adds the state of each task's result and of each file
-    that differs from `base`. `preview` runs no `tools`, so it is safe on an unreviewed contract.
+    that differs from `base`. A file that has come or gone since `base` also affects the tasks that
+    may look for it. `preview` runs no `tools`, so it is safe on an unreviewed contract.
     """
     graph = project.graph
     wanted = graph.upstream(graph.named(tasks)) if tasks else graph.tasks.keys()

@@ -134,3 +134,13 @@ def test_what_runs_write_is_not_shown_as_undeclared(project):
     project.run()
     project.write("notes.txt")
     assert project.sykli("plan", "--explain").stdout.endswith("declared by no task: notes.txt\n")
+
+
+def test_a_changed_file_that_is_new_since_the_base_affects_those_that_may_look_for_it(project):
+    project.write("a")
+    project.task("check", "! test -e skip", inputs=["a"])
+    base = project.commit()
+    project.write("skip")
+    project.commit()
+    planned = project.sykli("plan", "--explain", "--json", "--changed", "skip", "--base", base)
+    assert planned.json["tasks"] == ["check"]

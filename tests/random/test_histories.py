@@ -146,9 +146,8 @@ class History(RuleBasedStateMachine):
             self.project.task(**task)
 
     def forget_the_log(self):
-        """With no observer, a by-product that sykli has lost track of passes for an edit."""
-        if self.plugins.disabled:
-            remove(self.project / "run.log")
+        """A by-product that sykli has lost track of counts as unclaimed, and costs a rerun."""
+        remove(self.project / "run.log")
 
     def free(self, path):
         """Make room for something new at `path`."""

@@ -1,7 +1,6 @@
 """The tools. Their docstrings and descriptions are what a model reads."""
 
 import inspect
-import os
 import re
 from collections.abc import Callable
 from itertools import count
@@ -17,7 +16,6 @@ from sykli_core import (
     Plan,
     Project,
     Receipt,
-    Site,
     SykliError,
     Verification,
     __version__,
@@ -88,7 +86,7 @@ class Tools:
     ) -> str:
         """Check that a receipt shows the tasks passing on exactly the code that is here now."""
         flags = ["--json", *self._contract_option(), *(f"--task={name}" for name in tasks)]
-        ended = await self._call("verify", *flags, "--", receipt or self._latest_receipt())
+        ended = await self._call("verify", *flags, "--", *[receipt] * bool(receipt))
         return answers.of_verification(ended.document(Verification))
 
     async def logs(
@@ -149,17 +147,6 @@ class Tools:
                     f"'{name}' reads as a flag or a file; name tasks, or use a wildcard"
                 )
         return [*([self._contract] if self._contract else []), *tasks]
-
-    def _latest_receipt(self) -> str:
-        try:
-            folder = os.path.join(Site(self._folder).state_folder, "receipts")
-            # A run's id starts with its time.
-            latest = max(name for name in os.listdir(folder) if name.endswith(".json"))
-        except SykliError as error:
-            raise ToolError(answers.of_error(error)) from None
-        except (OSError, ValueError):
-            raise ToolError("there is no receipt here yet; call run first") from None
-        return os.path.join(folder, latest)
 
 
 def make_server(folder: str, contract: str | None) -> MCPServer:

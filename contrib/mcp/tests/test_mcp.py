@@ -54,7 +54,7 @@ def test_an_agent_plans_runs_fixes_and_verifies(project):
     async def conversation(client, tool):
         listed = (await client.list_tools()).tools
         assert [each.name for each in listed] == ["plan", "run", "verify", "logs", "ask"]
-        assert "call run first" in await tool("verify", error=True)
+        assert "no-receipt" in await tool("verify", error=True)
         failed = (await tool("run")).splitlines()
         assert failed[0].startswith("failed: 1 blocked, 1 failed, 1 passed in ")
         assert failed[1:3] == ["failed test: exit code 1", "blocked ship"]

@@ -1,7 +1,7 @@
 """What differs between commits, and which tasks that affects."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ def changes_since(project: Project, base: str) -> list[Change]:
     return [Change(status, path) for status, path in zip(fields[::2], fields[1::2], strict=True)]
 
 
-def affected_by(project: Project, tasks: Sequence[str], changes: Iterable[Change]) -> list[str]:
-    paths = [os.path.join(project.root, change.path) for change in changes]
-    return plan(project, tasks, changed=paths).tasks
+def affected_by(project: Project, tasks: Sequence[str], base: str) -> list[str]:
+    paths = [os.path.join(project.root, change.path) for change in changes_since(project, base)]
+    # Given the base, the plan also knows which of these files are new or gone.
+    return plan(project, tasks, changed=paths, base=base).tasks

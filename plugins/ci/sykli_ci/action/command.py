@@ -22,7 +22,7 @@ from sykli_core.cli import (
     stop_on_signals,
 )
 
-from ..changes import affected_by, changes_since
+from ..changes import affected_by
 from ..failures import Failures
 from ..markup import paragraph
 from . import runner
@@ -136,7 +136,7 @@ def _verify(contract: str | None, result: RunResult, names: Sequence[str]) -> Ve
 def _report_affected(project: Project, names: Sequence[str], result: RunResult) -> None:
     try:
         base = pull_request_base(project)
-        affected = affected_by(project, names, changes_since(project, base))
+        affected = affected_by(project, names, base)
         _report_fact(f"affected by this pull request: {abridge(affected, 30) or 'no task'}")
     except SykliError as error:
         # Later steps may skip work that is not listed, so an empty list would not be safe.
