@@ -316,3 +316,11 @@ def test_git_s_state_counts_for_a_command_that_runs_git(project, checking, comma
     project.git(*change.split())
     rerun = project.run()
     assert (rerun.code, rerun.why("check"), rerun.cached) == (1, "git's state changed", ["other"])
+
+
+def test_a_file_that_another_task_comes_to_declare_is_not_said_to_be_removed(project, checking):
+    project.write("data")
+    checking("true")
+    project.run()
+    project.task("owner", "true", inputs=["data"], workdir=".")
+    assert project.run().why("check").startswith("data no longer counts for it")

@@ -101,6 +101,9 @@ def _file_changes(
             named.add(path)
             if remark and path in reads:
                 yield _undeclared_input_changed(path)
+            elif now is None and checkout.snapshot.contents.look(path)[1]:
+                # It is still there, but has since been declared elsewhere, ignored or the like.
+                yield Reason(code, f"{printable(path)} no longer counts for it", printable(path))
             else:
                 verb = "was added" if was is None else "was removed" if now is None else "changed"
                 yield Reason(code, f"{printable(path)} {verb}{remark}", printable(path), hint)
