@@ -183,3 +183,13 @@ def test_an_edit_that_git_is_set_to_overlook_is_in_the_tree(checking, setting):
     file.write_text("2")
     os.utime(file, (1000, 1000))
     assert tree_of(checking) != clean
+
+
+@pytest.mark.parametrize(("old", "new"), [("out/x/y", "out/x"), ("out/x", "out/x/y")])
+def test_an_ignored_name_in_place_of_a_tracked_one_of_another_type(checking, old, new):
+    checking.write(old)
+    checking.commit()
+    shutil.rmtree(checking / "out")
+    checking.write(new)
+    checking.write(".gitignore", "/out/")
+    assert tree_of(checking) == committed_tree(checking)

@@ -33,18 +33,17 @@ class Repository:
         self.forced = paths | {f"{folder}/" for path in paths for folder in ancestors(path)}
 
     @cached_property
-    def _tracked(self) -> set[str]:
-        """The tracked files, and their folders."""
-        return with_ancestors(self.git.index)
+    def _tracked_folders(self) -> set[str]:
+        return with_ancestors({path.rpartition("/")[0] for path in self.git.index})
 
-    def tracks_all(self, folder: str, names: list[str]) -> bool:
+    def tracks_all(self, folder: str, files: list[str], folders: list[str]) -> bool:
         """A short cut past asking about each name, where the index has been read anyway."""
-        prefix = child(self.inner(folder), "")
-        return self.index_changed and self._tracked.issuperset(map(prefix.__add__, names))
-
-    def forget_tracked(self) -> None:
-        """Free the short cut's memory. Git answers for the few names that come later."""
-        self._tracked = set()
+        path_of = child(self.inner(folder), "").__add__
+        return (
+            self.index_changed
+            and all(map(self.git.index.__contains__, map(path_of, files)))
+            and self._tracked_folders.issuperset(map(path_of, folders))
+        )
 
     def inner(self, path: str) -> str:
         return path[len(self.folder) + 1 :] if self.folder else path

@@ -182,7 +182,6 @@ class Snapshot:
         # Git may have looked before something changed that was seen here.
         if any(each.fresh or each.stamp == UNTRUSTED for each in self.folders.values()):
             git.abandon_status()
-        self.repositories[""].forget_tracked()
 
     def _unsighted(self, sightings: set[int]) -> Iterator[str]:
         for path, folder in self.folders.items():
@@ -261,7 +260,7 @@ class Snapshot:
         """`listing` with what git ignores set apart. Git is asked only about new names."""
         listing = _without(listing, NEVER_INPUTS)
         repository = self.repositories.holding(path)
-        if not old.ignored and repository.tracks_all(path, listing.files + listing.folders):
+        if not old.ignored and repository.tracks_all(path, listing.files, listing.folders):
             return listing
         # A rule can hold for a folder and not for a file, so ignored folders keep a slash.
         ignored = {*listing.files, *(f"{name}/" for name in listing.folders)}.intersection(
