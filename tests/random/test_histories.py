@@ -166,6 +166,9 @@ class History(RuleBasedStateMachine):
         (file if before else self.free(path)).write_text(f"{line}\n")
         if before and keep_time:
             os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+            # Git, which is the reference for trees, compares whole seconds and could miss this.
+            forget = "git ls-files --stage | git update-index --index-info"
+            subprocess.run(forget, shell=True, cwd=self.project.root, check=True)
 
     @rule(path=paths, line=lines)
     def replace_with_file(self, path, line):
