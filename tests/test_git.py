@@ -193,3 +193,16 @@ def test_an_ignored_name_in_place_of_a_tracked_one_of_another_type(checking, old
     checking.write(new)
     checking.write(".gitignore", "/out/")
     assert tree_of(checking) == committed_tree(checking)
+
+
+def test_a_tracked_output_that_is_restored_over_an_ignored_file_is_in_the_tree(project):
+    project.write("a")
+    project.task("make", "mkdir -p out/x; cp a out/x/y", inputs=["a"], outputs=["out/x"])
+    project.run()
+    project.commit()
+    project.write(".gitignore", "/out/")
+    project.run()
+    shutil.rmtree(project / "out/x")
+    project.write("out/x")
+    restored = project.run()
+    assert (restored.cached, project.verify(restored).code) == (["make"], 0)

@@ -121,7 +121,8 @@ class Snapshot:
     def notice(self, paths: Iterable[str]) -> None:
         """Catch up with changes at or below these paths."""
         self.contents.advance()
-        paths = [path for path in paths if not self.is_known_ignored(path)]
+        # An ignored file may have become a folder that is not, so go only by the folders above.
+        paths = [path for path in paths if not self.is_known_ignored(f"{split(path)[0]}/")]
         around = {enclosing(split(path)[0], self.folders) or "" for path in paths}
         self.check(around.union(*map(self.below, paths)))
 
