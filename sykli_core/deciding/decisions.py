@@ -1,5 +1,6 @@
 """A task's fingerprint, and whether the result that is stored under it still holds."""
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -83,6 +84,9 @@ def fingerprint(checkout: Checkout, task: Task, identities: Mapping[str, str]) -
     toolchain = checkout.executor(task).identify(
         task, contents.absolute(folder), checkout.environment.of(task), contents
     )
+    if checkout.snapshot.folder(folder) is None and not os.path.isdir(contents.absolute(folder)):
+        # No file set tells an empty folder from a missing one, in which nothing can run.
+        toolchain = {**toolchain, "its workdir": ABSENT}
     parts = Fingerprint(
         KEY_FORMAT,
         msgspec.structs.replace(task, description="") if task.description else task,

@@ -109,3 +109,12 @@ def test_the_layout_of_the_contract_does_not_count(copying):
     copying.run()
     copying.write("sykli.json", json.dumps(json.loads(copying.read("sykli.json")), sort_keys=True))
     assert copying.run().cached == ["copy"]
+
+
+@pytest.mark.parametrize("inputs", [[], ["?a"]])
+def test_a_pass_in_an_empty_folder_is_not_reused_once_that_is_gone(project, inputs):
+    (project / "work").mkdir()
+    project.task("check", "true", workdir="work", inputs=inputs)
+    assert project.run().code == 0
+    (project / "work").rmdir()
+    assert project.run().tasks["check"]["class"] == "spawn_error"
