@@ -66,8 +66,10 @@ def read_document(path: str, model: type[T], what: str, hint: str = "") -> T:
 
 def convert_document(data: bytes, path: str, model: type[T], what: str, hint: str = "") -> T:
     try:
-        return msgspec.convert(parse_json(data, path, what), model)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        document = msgspec.convert(parse_json(data, path, what), model)
+        msgspec.json.encode(document)  # An escape such as \ud800 is no text, and cannot be shown.
+        return document
+    except (msgspec.ValidationError, UnicodeError, RecursionError) as error:
         message = f"the {what} {path} is not valid: {error}"
         raise SykliError(f"invalid-{what}", message, hint) from None
 

@@ -137,3 +137,9 @@ def test_with_none_named_it_takes_the_receipt_of_the_last_run(copying):
     copying.task("copy", "false", inputs=["a"])
     copying.run()
     assert copying.sykli("verify").code == 1
+
+
+def test_an_escape_that_is_no_text_is_refused(copying):
+    copying.write("../r.json", json.dumps(copying.run().json | {"contract_hash": "\ud800"}))
+    done = copying.sykli("verify", "--json", "../r.json")
+    assert (done.code, done.json["code"]) == (2, "invalid-receipt")
