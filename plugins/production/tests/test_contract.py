@@ -42,7 +42,7 @@ def test_each_fault_is_named(shop, told):
     shop.save()
     with pytest.raises(SykliError) as refusal:
         read_contract(str(shop.project / "sykli.production.json"))
-    assert told in "\n".join(refusal.value.details)
+    assert told in "\n".join([refusal.value.message.rpartition(".json")[2], *refusal.value.details])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

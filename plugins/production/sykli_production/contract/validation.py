@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from sykli_core import SykliError, canonical_json, read_document, suggest
+from sykli_core import SykliError, read_document, suggest
 
 from .model import (
     WHOLE_FOLDER,
@@ -29,8 +29,7 @@ def read_contract(path: str) -> Contract:
     document = read_document(path, dict[str, Any], "contract")
     try:
         contract = msgspec.convert(document, Contract)
-        canonical_json(contract)
-    except (msgspec.ValidationError, UnicodeError) as error:
+    except msgspec.ValidationError as error:
         raise _invalid(path, list(_misshapen(document)) or [str(error)]) from None
     require_valid(contract, path)
     return contract
@@ -63,7 +62,7 @@ def _misshapen(document: dict[str, Any]) -> Iterator[str]:
         for name, part in table.items() if isinstance(table, dict) else ():
             try:
                 msgspec.convert(part, model)
-            except (msgspec.ValidationError, UnicodeError) as error:
+            except msgspec.ValidationError as error:
                 yield name, part, str(error)
 
     for name, target, error in errors(document, "targets", Target):
