@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from sykli_core import SykliError, read_document, suggest
+from sykli_core import SykliError, canonical_json, read_document, suggest
 
 from .model import (
     WHOLE_FOLDER,
