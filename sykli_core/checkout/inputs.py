@@ -67,6 +67,9 @@ class Inputs:
         """Whether `path` is in a task's outputs, or is what a tool keeps for itself."""
         return self.outputs.selects(path) or self.scratch.matches(path)
 
+    def without_generated(self, folder: str, names: Sequence[str]) -> Sequence[str]:
+        return self.scratch.without(folder, self.outputs.without(folder, names))
+
     def undeclared(self, folder: str, names: Sequence[str]) -> Sequence[str]:
         """Those of the files `names` in `folder` that are no task's input or output."""
         names = self.outputs.without(folder, names)

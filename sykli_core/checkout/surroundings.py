@@ -86,9 +86,7 @@ class Surroundings:
         def choose(collector: Collector, _: None) -> FileSet:
             def keep(folder: str, names: Sequence[str]) -> Sequence[str]:
                 names = [name for name in names if kind_of(name) == kind]
-                for name in self._inputs.scratch.without(
-                    folder, self._inputs.outputs.without(folder, names)
-                ):
+                for name in self._inputs.without_generated(folder, names):
                     if (path := child(folder, name)) not in self._by_products.marks:
                         collector.put(path, PRESENT)
                 return ()
@@ -164,7 +162,7 @@ class Surroundings:
     def _neighbour_names(self, task: Task, folder: str, names: Sequence[str]) -> Sequence[str]:
         if not (names := names and self._inputs.patterns(task).without(folder, names)):
             return names
-        names = self._inputs.scratch.without(folder, self._inputs.outputs.without(folder, names))
+        names = self._inputs.without_generated(folder, names)
         paths = ((name, child(folder, name)) for name in self._noticeable(task, folder, names))
         marks = self._by_products.marks
         return [name for name, path in paths if path not in marks and path not in self._optional]
