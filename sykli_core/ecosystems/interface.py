@@ -114,6 +114,8 @@ class Proposal(Struct, frozen=True):
     outside: Sequence[str] = ()
     #: The ignore files of formatters that would otherwise check the contract, and fail on it.
     ignore_files: Sequence[str] = ()
+    #: For such a formatter with no ignore file: the path and the new text of its settings.
+    settings: Mapping[str, str] = {}
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
