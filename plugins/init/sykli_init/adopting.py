@@ -14,8 +14,8 @@ from .diff_checks import fixers
 from .ecosystems import Ecosystems
 from .naming import Entry
 from .steps.finding import Candidate
-from .steps.model import shown
-from .steps.programs import FIXES
+from .steps.model import Script, shown
+from .steps.programs import FIXES, PUBLISHES
 from .steps.workflows import TURNED_OFF
 
 #: The ecosystems whose entries run a command just as CI does.
@@ -33,16 +33,23 @@ class Adoption:
         self.reached: list[str] = []
         self._wrapped: list[Step] = []
         self._configured: set[tuple[str, str]] = set()
+        #: For each command, the fewest variables with which CI runs it.
+        self._plainest: dict[tuple[str, str], Script] = {}
 
     def add(self, jobs: Sequence[Sequence[Candidate]]) -> None:
         jobs = [list(chained(job)) for job in jobs]
         self.candidates += (each for job in jobs for each in job)
+        for job in jobs:
+            _leave_out_release(job)
         fixing = [each for job in jobs for each in fixers(job)]
         for each in fixing:
             each.obstacle = f"{FIXES}, for a `git diff` to find"
         steps = {repr(c.script.step): c.script.step for c in self.candidates if not c.obstacle}
         found = tuple(each.script.step for each in fixing)
         self._layout = replace(self._layout, steps=tuple(steps.values()), fixers=found)
+        usable = (each for job in jobs for each in job if not each.obstacle)
+        for each in sorted(usable, key=lambda each: len(each.script.env)):
+            self._plainest.setdefault(_work(each), each.script)
         for job in jobs:
             self._add_job(job)
 
@@ -108,7 +115,8 @@ class Adoption:
             if candidate.is_build and candidate.obstacle != TURNED_OFF:
                 owners = {entry.owner for entry in entries}.union(_AS_WRITTEN if entries else ())
                 built = [each for each in built if each.owner not in owners] + entries
-                lost = lost or (shown(candidate.script.text) if candidate.obstacle else "")
+                if candidate.obstacle and not entries:
+                    lost = lost or shown(candidate.script.text)
 
     def _withdraw(self, candidate: Candidate, entries: Sequence[Entry], reason: str) -> None:
         if entries:
@@ -117,10 +125,12 @@ class Adoption:
             candidate.obstacle = reason
 
     def _adopt(self, candidate: Candidate, built: Sequence[Entry], lost: str) -> list[Entry]:
-        script = candidate.script
+        if (script := self._plainest[_work(candidate)]).env != candidate.script.env:
+            plain = replace(candidate, script=script)
+            entries = self._adopt(plain, built, lost)
+            candidate.obstacle = plain.obstacle or "also runs with other variables"
+            return entries
         if known := self._adopted.get(_work(candidate)):
-            if known[0].script.env != script.env:
-                candidate.obstacle = "also runs with other variables"
             return [] if lost else known[1]
         answer = self._ecosystems.adopt(self.layout, script.step) if script.words else None
         owner, tasks = answer or ("shell", None)
@@ -150,7 +160,8 @@ class Adoption:
             return f"follows {lost}"
         if candidate.doubt and (is_unclaimed or candidate.lacks_program):
             return candidate.doubt
-        if candidate.needs_build and not built and candidate.kind != "configure":
+        is_built = any("-o /dev/null" not in each.task.command for each in built)
+        if candidate.needs_build and not is_built and candidate.kind != "configure":
             return "needs files that only CI makes"
         if candidate.kind == "configure":
             named = re.search(r"(?:-B\s*|--preset[= ]|\bcd |\bsetup )(\S+)", candidate.script.text)
@@ -164,6 +175,14 @@ class Adoption:
         if entry is None:
             self.entries.append(entry := Entry(task, owner))
         return entry
+
+
+def _leave_out_release(job: Sequence[Candidate]) -> None:
+    """A job that publishes, and checks nothing, may edit manifests on the way."""
+    release = next((each for each in job if each.obstacle.startswith(PUBLISHES)), None)
+    if release and not any(c.has_tests or c.kind in ("lint", "types", "check") for c in job):
+        for each in (each for each in job if not each.is_build):
+            each.obstacle = each.obstacle or f"prepares for {shown(release.script.text)}"
 
 
 def _may_prepare(candidate: Candidate) -> bool:

@@ -4,6 +4,7 @@ CMake and its like rewrite that folder at every stage, so separate tasks would r
 """
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -29,7 +30,7 @@ def chained(job: Sequence[Candidate]) -> Iterator[Candidate]:
 
 
 def _continues(first: Candidate, step: Candidate) -> bool:
-    is_alike = (first.script.folder, first.script.env) == (step.script.folder, step.script.env)
+    is_alike = first.script.folder == step.script.folder
     uses_folder = step.needs_build or not _BUILDERS.isdisjoint(step.programs)
     is_stage = uses_folder and step.kind in ("build", "test", "check")
     return is_alike and is_stage and not (step.obstacle or step.doubt)
@@ -38,11 +39,20 @@ def _continues(first: Candidate, step: Candidate) -> bool:
 def _joined(chain: Sequence[Candidate]) -> Sequence[Candidate]:
     if len(chain) < 2:
         return chain
-    texts = [each.script.text for each in chain]
+    env = {
+        name: value
+        for name, value in chain[0].script.env.items()
+        if all(each.script.env.get(name) == value for each in chain)
+    }
+    texts = [
+        "".join(f"export {n}={shlex.quote(v)}; " for n, v in script.env.items() if n not in env)
+        + script.text
+        for script in (each.script for each in chain)
+    ]
     text = " && ".join(f"({each})" if re.search(r"[;|&\n]", each) else each for each in texts)
     whole = replace(
         chain[0],
-        script=replace(chain[0].script, text=text, words=()),
+        script=replace(chain[0].script, text=text, env=env, words=()),
         programs=frozenset().union(*(each.programs for each in chain)),
         steps=[step for each in chain for step in each.steps],
         has_tests=any(each.has_tests or each.kind == "check" for each in chain),

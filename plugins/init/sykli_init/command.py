@@ -73,6 +73,9 @@ def init(path: str | None, update: bool, force: bool, no_lock: bool) -> None:
         for name in draft.ignore_files:
             if _ignore(os.path.join(site.base, name), os.path.basename(path), ".sykli/"):
                 say(f"wrote: {name} (so that the formatter passes over sykli's files)")
+        for name, settings in draft.settings.items():
+            write_atomically(os.path.join(site.base, name), settings.encode())
+            say(f"wrote: {name} (so that its tool passes over sykli's files)")
         remember_draft(site, path, draft.contract)
         if not no_lock:
             say(f"locked: {os.path.relpath(load_project(path, check_lock=False).lock())}")

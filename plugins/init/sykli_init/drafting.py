@@ -13,12 +13,13 @@ from .adopting import Adoption
 from .declared import ordered_by_outputs, without_foreign_files
 from .ecosystems import Ecosystems
 from .naming import Entry, named
-from .steps import pre_commit
+from .steps import cmake, pre_commit
 from .steps.finding import Candidate, Finder
 from .steps.model import Script
 from .steps.workflows import Workflows
 
 _CHECKS = {"test", "lint", "types", "format"}
+_MAKE_TESTS = ("make test", "make tests", "make check")
 #: Where sykli's source keeps the plugin for a manifest, so that `init` can name a missing one.
 _PLUGIN_FOR = {
     "Cargo.toml": "plugins/cargo",
@@ -56,6 +57,7 @@ class Draft(Struct, frozen=True):
     #: The packages of each ecosystem that an `each` names.
     members: Mapping[str, Sequence[Member]]
     ignore_files: Sequence[str]
+    settings: Mapping[str, str]
 
 
 def draft_contract(site: Site) -> Draft:
@@ -97,7 +99,8 @@ def draft_contract(site: Site) -> Draft:
     tasks = tuple(ordered_by_outputs(named(entries, generated)))
     contract = Contract(schema="sykli-contract.v1", tasks=tasks)
     ignore_files = [name for each in proposals.values() for name in each.ignore_files]
-    return Draft(contract, notes, adoption.omissions(), members, ignore_files)
+    settings = {name: text for each in proposals.values() for name, text in each.settings.items()}
+    return Draft(contract, notes, adoption.omissions(), members, ignore_files, settings)
 
 
 def members_of(task: Task, members: Mapping[str, Sequence[Member]]) -> list[Member]:
@@ -118,12 +121,19 @@ def _adopt_steps(layout: Layout, ecosystems: Ecosystems, notes: list[str]) -> Ad
         if scripts := _only_in_other_entry(job, _CHECKS - adoption.kinds):
             adoption.add([list(finder.candidates(scripts))])
     jobs = []
+    answers = ecosystems.answers(lambda each: each.checks(layout))
+    checks = [step for _, steps in answers for step in steps]
     if not adoption.entries:
-        answers = ecosystems.answers(lambda each: each.checks(layout))
-        jobs = list(finder.local_jobs([step for _, steps in answers for step in steps]))
+        jobs = list(finder.local_jobs(checks))
     elif pre_commit.has_own_service(layout):
         jobs = [[Script("pre-commit run", pre_commit.CONFIG)]]
     adoption.add([list(finder.candidates(job)) for job in jobs])
+    # Other languages' plugins propose their usual tests by themselves.
+    if not any(map(layout.holds, _PLUGIN_FOR.keys() - {"Makefile"})):
+        tests = [[Script(s.command, s.source)] for s in checks if s.command in _MAKE_TESTS]
+        for scripts in (*tests, cmake.usual_steps(layout)):
+            if adoption.kinds.isdisjoint(("test", "check")):
+                adoption.add([list(finder.candidates(scripts))])
     return adoption
 
 

@@ -425,3 +425,79 @@ def test_rustup_changes_the_toolchain_for_the_steps_after_it(init):
     tasks, output = init(ci=steps(*job))
     assert commands(tasks) == ["checker test", "linter"]
     assert "`checker fmt`: needs the nightly toolchain" in output
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "checker benchmark tests",
+        "checker docs -b linkcheck",
+        "perl -pi -e s/a/b/ tests/a.test.js",
+        "checker -y ppa:toolchain/test",
+        "./downloaded/linter run",
+    ],
+)
+def test_a_step_that_is_no_check_of_the_code_gets_no_task(init, step):
+    tasks, output = init(ci=steps(step, "checker test || exit 1"))
+    assert commands(tasks) == ["checker test"]
+    assert f"`{step}`: " in output
+
+
+def test_a_job_that_only_publishes_gives_only_its_build(init):
+    tasks, output = init(ci=steps("checker build", "checker format-manifest", "checker publish"))
+    assert commands(tasks) == ["checker build"]
+    assert "`checker format-manifest`: prepares for `checker publish`" in output
+
+
+def test_a_command_gets_the_fewest_variables_that_ci_gives_it(init):
+    special = steps("checker build", "checker lint", env={"EXPERIMENT": "1"})
+    plain = steps("checker build", "checker test", env={"CACHE": "/home/runner/cache"})
+    tasks, _ = init(a=special, b=plain)
+    assert {name: task.get("env") for name, task in tasks.items()} == {
+        "build": None,
+        "lint": {"EXPERIMENT": "1"},
+        "test": None,
+    }
+
+
+def test_a_matrix_gives_the_entry_without_a_sanitizer(init):
+    matrix = {"matrix": {"sanitizer": ["address", "OFF"]}}
+    tasks, _ = init(ci=steps("checker test -D${{ matrix.sanitizer }}", strategy=matrix))
+    assert commands(tasks) == ["checker test -DOFF"]
+
+
+def test_the_command_of_an_action_that_retries_is_taken(init):
+    retry = {"uses": "nick-fields/retry@v3", "with": {"command": "checker lint\nchecker test"}}
+    assert commands(init(ci=steps(retry))[0]) == ["checker lint", "checker test"]
+
+
+def test_a_gradle_wrapper_that_would_download_gets_no_task(project, init, monkeypatch, tmp_path):
+    monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path))
+    project.write("gradlew", "#!/bin/sh\n", executable=True)
+    project.write("gradle/wrapper/gradle-wrapper.properties", "distributionUrl=x/gradle-9-bin.zip")
+    assert "needs gradle-9-bin installed" in init(ci=steps("./gradlew test", "linter"))[1]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        steps("CC=absent-cc cmake -B out", "cmake --build out", "ctest --test-dir out"),
+        steps("MODE=1 cmake -B b -DA_BUILD_TESTS=ON", "cmake --build b", "ctest --test-dir b"),
+    ],
+)
+def test_a_cmake_project_gets_one_task_that_tests_it(project, init, job):
+    needs("cmake")
+    needs("make")
+    tests = "if(A_BUILD_TESTS)\nenable_testing()\nadd_test(a grep good ../a.txt)\nendif()\n"
+    head = 'cmake_minimum_required(VERSION 3.20)\nproject(a NONE)\noption(A_BUILD_TESTS "" OFF)\n'
+    project.write("CMakeLists.txt", head + tests)
+    project.write("a.txt", "good")
+    assert list(init(ci=job)[0]) == ["test"]
+    assert project.run().code == 0
+    project.write("a.txt", "bad")
+    assert project.run().code == 1
+
+
+def test_a_javascript_file_is_not_read_as_a_shell_script(project, init):
+    project.write("tools/check.ts", "console.log(`${count} files`)\n")
+    assert commands(init(ci=steps("env ./tools/check.ts"))[0]) == ["env ./tools/check.ts"]

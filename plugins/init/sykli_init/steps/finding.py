@@ -129,6 +129,8 @@ class Finder:
         found = Candidate(script, next(filter(None, map(programs.kind, working)), ""))
         found.has_tests = "test" in map(programs.kind, working)
         found.obstacle = script.obstacle or _unknown_value(script)
+        if working and all(reasons := list(map(programs.why_unrepeatable, working))):
+            found.obstacle = found.obstacle or reasons[0]
         if not found.obstacle:
             self._inspect(found)
             found.is_diff_check = found.obstacle == NEEDS_CLEAN_TREE or (
@@ -148,8 +150,8 @@ class Finder:
         in_environment = script.words and any(
             self._layout.exists(f"{place}/bin/{script.words[0]}") for place in places
         )
-        # These are taken apart into the scripts that they would run, so they need not be there.
-        is_runner = script.words[:1] in (("turbo",), ("nx",), ("lerna",))
+        # Their ecosystems find what these would run, so they need not be there.
+        is_runner = re.match(r"(turbo|nx|lerna|(uv|poetry|pdm) run) ", " ".join(script.words))
         if script.words and not absent and programs.can_be_tamed(script.words, found.obstacle):
             found.obstacle, found.doubt = "", found.obstacle
         elif script.installer == "pre-commit":

@@ -28,6 +28,8 @@ _CARGO_OWN = re.compile(
     r"[bcdrt]|bench|build|check|clean|doc|metadata|package|run|rust\w+|test|tree"
 )
 _PLAIN_LAUNCHERS = ("env", "time", "nice", "exec", "xargs", "xvfb-run", "timeout")
+_IN_ENVIRONMENT = re.compile(r"(^|/)\.?v?env/bin/")
+_PYTHON_TOOLS = re.compile("pytest|coverage|mypy|pyright|ruff|flake8|pylint|black|isort")
 _SCRIPT_LISTS = ("run-s", "run-p", "npm-run-all")
 
 
@@ -82,6 +84,8 @@ class Inspection:
             # Other launchers find the program in an environment of their own.
             for each in [call.words, words][: 1 + (call.words[0] in _PLAIN_LAUNCHERS)]:
                 self._look_for(each, folder, is_top)
+            if not is_top and _PYTHON_TOOLS.fullmatch(program) and self._lacks(program, call):
+                self.missing += [program] * (program not in self.missing)
         if call.words[0] in ("npx", "bunx") and not self._is_dependency(words[0], folder):
             return programs.INSTALLS
         if is_top and self._demands_clean_tree(words, folder):
@@ -94,7 +98,8 @@ class Inspection:
         elif "/" in words[0] and not program.endswith(("gradlew", "mvnw", "configure")):
             text = self._text_of(words[0], folder)
             is_shell = re.match(r"#!.*\b(ba|da|z)?sh\b|(?!#!)", text) and "\0" not in text
-            is_shell = is_shell and not program.endswith(".py")  # As `uv run` starts it.
+            # As `uv run` and `bun` start them.
+            is_shell = is_shell and not re.search(r"\.(py|[cm]?[jt]s)$", program)
             inner = [Step(text, "", folder)] if is_shell else []
         elif program == "just":
             if (recipes := Justfile(self._layout, folder).scripts(words[1:])) is None:
@@ -117,6 +122,15 @@ class Inspection:
         for step in inner:
             self._follow(step.command, step.folder, maybe=maybe)
         return ""
+
+    def _lacks(self, tool: str, call: Call) -> bool:
+        """Whether `python -m` or `uv run` will not find a tool, going by its program."""
+        if shutil.which(tool):
+            return False
+        if call.words[0] in ("uv", "poetry", "pdm"):
+            venv = join(call.folder, ".venv")
+            return self._layout.exists(venv) and not self._layout.exists(f"{venv}/bin/{tool}")
+        return call.words[0].startswith("python")
 
     def _demands_clean_tree(self, words: Sequence[str], folder: str) -> bool:
         is_script = len(words) == 2 and re.fullmatch(r"node|python[\d.]*", words[0])
@@ -147,17 +161,30 @@ class Inspection:
 
     def _look_for(self, words: Sequence[str], folder: str, is_top: bool) -> None:
         program, verb = words[0], "".join(programs.operands(words)[:1])
-        if program.endswith(("gradlew", "mvnw")) and not os.environ.get("JAVA_HOME"):
+        if program.endswith("gradlew") and (release := self._absent_gradle(program, folder)):
+            program = release
+        elif program.endswith(("gradlew", "mvnw")) and not os.environ.get("JAVA_HOME"):
             program = "java"
         elif program == "cargo" and shutil.which(program) and verb:
             settings = (self._layout.text(f".cargo/config{end}") for end in ("", ".toml"))
             is_alias = any(re.search(rf"(?m)^{re.escape(verb)}\s*=", text) for text in settings)
             program = program if _CARGO_OWN.fullmatch(verb) or is_alias else f"cargo-{verb}"
         if "/" in program and (program.startswith(ROOT) or program[0] != "/"):
-            if is_top and not self._layout.exists(moved(folder, program)):
+            if self._layout.exists(moved(folder, program)):
+                return
+            if _IN_ENVIRONMENT.search(program):
+                self.missing += [program] * (program not in self.missing)
+            elif is_top:
                 self.unbuilt.append(program)
         elif program not in programs.SHELL_WORDS and not shutil.which(program):
             self.missing += [program] * (program not in self.missing)
+
+    def _absent_gradle(self, wrapper: str, folder: str) -> str:
+        """The release that a wrapper would have to download first."""
+        path = join(moved(folder, wrapper), "../gradle/wrapper/gradle-wrapper.properties")
+        found = re.search(r"(?m)^distributionUrl\s*=.*/(\S+)\.zip", self._layout.text(path))
+        home = os.environ.get("GRADLE_USER_HOME") or os.path.expanduser("~/.gradle")
+        return found[1] if found and not os.path.isdir(f"{home}/wrapper/dists/{found[1]}") else ""
 
     def _package_scripts(self, words: Sequence[str], folder: str) -> Iterator[Step]:
         """The scripts that a command may mean, with their `pre` and `post` scripts."""

@@ -21,6 +21,8 @@ _UNSTABLE = re.compile(
     r"nightly|beta|alpha|canary|\b(dev|head|tip|next|master|rc\d*|ea)\b|pypy|jruby|truffle|graal"
     r"|musl|i[36]86|\b386|aarch|\barm|wasm|s390|powerpc|ppc|riscv|mips|android|msrv|\bmin|lowest"
 )
+#: LeakSanitizer cannot be traced, so a plain entry is the better one where there is a choice.
+_SANITIZED = re.compile(r"san(itiz\w+)?=(?!(off|none|false|no|0|)$)|=.*(\b[atm]san\b|-fsanitize)")
 _STABLE = ("stable", "latest", "lts/*", "*", "current")
 
 
@@ -76,8 +78,9 @@ def _has(entry: Entry, part: Entry) -> bool:
     return all(entry.get(key) == value for key, value in part.items())
 
 
-def _rank(entry: Entry) -> tuple[bool, bool, list[list[int]]]:
+def _rank(entry: Entry) -> tuple[bool, bool, bool, list[list[int]]]:
     values = [str(value).lower() for value in entry.values()]
     versions = [each for each in values if re.fullmatch(r"[v^~]?\d{1,9}(\.(\d{1,9}|x))*", each)]
     numbers = [[int(number) for number in re.findall(r"\d+", each)] for each in versions]
-    return is_stable(entry), any(each in _STABLE for each in values), numbers
+    is_plain = not any(_SANITIZED.search(f"{k}={v}".lower()) for k, v in entry.items())
+    return is_stable(entry), is_plain, any(each in _STABLE for each in values), numbers

@@ -26,10 +26,13 @@ _SHELLS = _set("sh bash")
 _ASSERTIONS = _set("test [ grep diff cmp")
 _INSTALLERS = _set(
     "apt apt-get apk dnf yum pacman brew choco sudo curl wget rustup corepack nvm pyenv asdf conda "
-    "mamba micromamba virtualenv venv ensurepip pip pip3 pip-sync gem cpanm"
+    "mamba micromamba virtualenv venv ensurepip pip pip3 pip-sync gem cpanm apt-key "
+    "add-apt-repository apt-add-repository dpkg snap update-alternatives locale-gen sysctl"
 )
 #: These fetch a tool, or make an environment, and then run what may be a check.
-_FETCHERS = _set("uvx pipx pnpx nox hatch tox pre-commit prek cibuildwheel")
+_FETCHERS = _set("uvx pipx pnpx nox hatch tox pre-commit pre_commit prek cibuildwheel")
+#: These install the build backend in an environment of their own.
+_BUILDS_DISTRIBUTION = re.compile(r"(uv|\S*python[\d.]* -m) build( |$)")
 _PUBLISHERS = _set(
     "gh aws az gcloud gsutil kubectl ssh scp codecov coveralls goveralls semantic-release "
     "goreleaser netlify vercel wrangler flyctl heroku pkg-pr-new chromatic release-it gh-pages np"
@@ -55,6 +58,7 @@ _SHORT_WRITING = {
     ),
     **dict.fromkeys(("sed", "clang-format", "autopep8", "autoflake", "yapf"), r"-E?i(\..*)?"),
     **dict.fromkeys(("jest", "vitest"), "-u|--update"),
+    "perl": r"-[0-9a-z]*i\S*",
     "rubocop": "-[aAx]",
     "typos": "-w|--write-changes",
 }
@@ -70,6 +74,11 @@ _TAKES_VALUE = _set(
     "--only-group --directory --filter --prefix --workspace --dir --cwd --source "
     "--rcfile --manifest-path"
 )
+#: Commands whose verdict rests on more than the code, by the words in them.
+_UNREPEATABLE = {
+    "measures speed": r"bench(es|marks?)?|perf|performance|codspeed",
+    "asks a service on the network": r"linkcheck|lychee|govulncheck|audit|safety|outdated",
+}
 #: What a command is for, by the words in it. The first that fits counts.
 _KINDS = {
     "format": r"fmt|format|prettier|black|isort|gofmt|gofumpt|rustfmt|shfmt|stylua|spotless",
@@ -127,7 +136,7 @@ def hazard(words: Sequence[str]) -> str:
         word in ("-y", "--yes", "-p", "--package") or re.fullmatch(r"@?[\w/-]+@[\w.^~]+", word)
         for word in launching
     )
-    if "--with" in words and words[0] == "uv":
+    if ("--with" in words and words[0] == "uv") or _BUILDS_DISTRIBUTION.match(" ".join(words)):
         return INSTALLS
     words = unwrapped(words)
     program, given = _program(words), operands(words)
@@ -217,11 +226,11 @@ def kind(words: Sequence[str]) -> str:
         return "configure"
     if program in SHELL_WORDS | _UTILITIES | _ASSERTIONS:
         return ""
-    # Inline code is no name, whatever words it holds.
-    given = [word for word in given if not re.search(r"[\s(;]", word) or program in _SHELLS]
+    # Inline code and addresses are no names, whatever words they hold.
+    given = [word for word in given if not re.search(r"[\s(;]|:.*/", word) or program in _SHELLS]
     if program == "cmake":
         given = list(words[words.index("--target") + 1 :]) if "--target" in words else []
-    jobs = given if program in _RUNNERS else given[: 2 if given[:1] in (["run"], ["task"]) else 1]
+    jobs = _jobs(program, given)
     for text in ([program, *jobs[:1]] if program == "ruff" else [program], jobs):
         parts = {part for word in text for part in _parts(name_of(word))}
         for name, pattern in _KINDS.items():
@@ -230,6 +239,25 @@ def kind(words: Sequence[str]) -> str:
     if program == "cmake" or (program in ("make", "gmake", "ninja") and not given):
         return "build"
     return "test" if program in ("rake", "just") and not given else ""
+
+
+def why_unrepeatable(words: Sequence[str]) -> str:
+    words = unwrapped(words)
+    program = _program(words)
+    jobs = [job for job in _jobs(program, operands(words)) if job not in ("run", "task")]
+    jobs = ["linkcheck"] if "linkcheck" in words else jobs  # Sphinx takes it among its options.
+    for reason, pattern in _UNREPEATABLE.items():
+        own, *others = (
+            any(re.fullmatch(pattern, part) for part in _parts(name)) for name in (program, *jobs)
+        )
+        if own or (others and all(others)):
+            return reason
+    return ""
+
+
+def _jobs(program: str, given: Sequence[str]) -> Sequence[str]:
+    """The operands that name what the program is to do."""
+    return given if program in _RUNNERS else given[: 2 if given[:1] in (["run"], ["task"]) else 1]
 
 
 def _installs(program: str, given: Sequence[str], words: Sequence[str]) -> bool:

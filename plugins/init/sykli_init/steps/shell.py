@@ -203,6 +203,8 @@ def _statements(node: Node, script: Script, state: _State) -> Iterator[Script]:
                 raise _EntangledError
     elif node.type == "command":
         yield from _command(node, script, state)
+    elif "||" in kinds and re.fullmatch(r"exit( [1-9]\d*| \$\?)?", _text(inner[-1])):
+        yield from _statements(inner[0], script, state)
     elif node.type == "pipeline" and len(inner) == 2 and _text(inner[1]).startswith("tee "):
         yield from _statements(inner[0], script, state.copy())
     elif node.type != "comment":

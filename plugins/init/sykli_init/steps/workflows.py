@@ -31,15 +31,18 @@ _COMMAND_ACTIONS = {
     "golangci/golangci-lint-action": ("golangci-lint run", {"args": ""}),
     "astral-sh/ruff-action": ("ruff", {"args": "check", "src": ""}),
     "psf/black": ("black", {"options": "--check --diff", "src": "."}),
+    "nick-fields/retry": ("", {"command": ""}),
+    "coactions/setup-xvfb": ("", {"run": ""}),
     "actions-rs/cargo": ("cargo", {"command": "", "args": ""}),
     "gradle/gradle-build-action": ("./gradlew", {"arguments": "--version"}),
 }
 #: Variables that serve CI itself: its colours, caches, reports and choice of Python.
 _FOR_CI = re.compile(
-    r"CI|PATH|TERM|HUSKY|RUST_BACKTRACE|RUSTC_WRAPPER|CARGO_INCREMENTAL|.*COLORS?|.*_RETR(Y|IES)"
-    r"|CLICOLOR_FORCE|UV_(PYTHON.*|SYSTEM_PYTHON|CACHE_DIR)"
+    r"CI|PATH|HOME|TERM|HUSKY|RUST_BACKTRACE|RUSTC_WRAPPER|CARGO_INCREMENTAL|.*COLORS?"
+    r"|.*_RETR(Y|IES)|CLICOLOR_FORCE|UV_(PYTHON.*|SYSTEM_PYTHON|CACHE_DIR)"
     r"|(TURBO|NX_CLOUD|CODECOV|COVERALLS|DEVELOCITY|GRADLE_ENTERPRISE|SCCACHE|PIP|ACTIONS)_.*"
 )
+_RUNNER_FOLDERS = ("/home/runner/", "/opt/hostedtoolcache/")
 _SECRET = re.compile(r"secrets[._]|github\.token")
 _RUSTUP = re.compile(r"""\brustup (?:default|override set) ["']?([\w.-]+)""")
 _UNSTABLE_RUST = re.compile("nightly|beta|miri")
@@ -171,7 +174,7 @@ class Workflows:
             elif action in _COMMAND_ACTIONS:
                 command, inputs = _COMMAND_ACTIONS[action]
                 words = [scope.text(given.get(name, default)) for name, default in inputs.items()]
-                text = " ".join(" ".join([command, *words]).split())
+                text = " ".join(" ".join([command, *words]).split()) if command else words[0]
                 yield _script(text, {**step, **given}, replace(scope, defaults={}))
             elif "toolchain" in action:
                 wanted = scope.text(given.get("toolchain")) or version
@@ -229,7 +232,11 @@ def _inputs(declared: object, caller: Mapping[str, Any]) -> dict[str, Any]:
 def _script(text: str, step: Mapping[str, Any], scope: _Scope) -> Script:
     settings = {**scope.defaults, **step}
     folder, shell = scope.text(settings.get("working-directory")), scope.text(settings.get("shell"))
-    env = {name: value for name, value in scope.env.items() if not _FOR_CI.fullmatch(name)}
+    env = {
+        name: value
+        for name, value in scope.env.items()
+        if not (_FOR_CI.fullmatch(name) or value.startswith(_RUNNER_FOLDERS))
+    }
     for name, value in list(env.items()):
         # A token for the whole job is there for its set-up, to lift GitHub's rate limit.
         if name in ("GITHUB_TOKEN", "GH_TOKEN") and name not in mapping(step.get("env")):
