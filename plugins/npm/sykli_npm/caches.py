@@ -15,9 +15,12 @@ from .records import BUILD_INFOS, spared_no_output
 
 #: Not all of `node_modules/.cache`, where projects also put generated code and tsc's state.
 _CACHING_PACKAGES = (
-    "@babel,ava,babel-loader,eslint,eslint-loader,eslint-webpack-plugin,jiti,prettier,stylelint,"
+    "@babel,ava,babel-loader,eslint,eslint-loader,eslint-webpack-plugin,prettier,stylelint,"
     "terser-webpack-plugin,vue-loader,webpack"
 )
+#: In the temporary folder and in `node_modules`. These go by the content of the sources.
+TEMPORARY_BY_CONTENT = ("node-compile-cache", "v8-compile-cache*", "jest_*", "tsx-*")
+INSTALLED_BY_CONTENT = (".vite/vitest", ".vite/results.json", ".cache/jiti")
 _IN_NODE_MODULES = re.compile(r"/node_modules/\.[ct][\w./-]*$")
 
 
@@ -30,11 +33,11 @@ def caches(checkout: Checkout, task: Task, programs: set[str]) -> Iterator[str]:
     state = env.get("XDG_STATE_HOME") or f"{home}/.local/state"
     npm = env.get("npm_config_cache") or env.get("NPM_CONFIG_CACHE") or f"{home}/.npm"
     yield f"**/node_modules/.cache/{{{_CACHING_PACKAGES}}}"
-    yield from ("**/node_modules/.vite/{vitest,results.json}", "**/node_modules/.vite-temp")
+    yield from (f"**/node_modules/{name}" for name in (*INSTALLED_BY_CONTENT, ".vite-temp"))
     yield from ("**/.next/cache", "**/.{eslint,stylelint}cache")
     places = (
-        env.get("NODE_COMPILE_CACHE") or f"{temporary}/node-compile-cache",
-        f"{temporary}/{{v8-compile-cache*,jest_*,tsx-*,yarn--*,bun-node-*}}",
+        *filter(None, [env.get("NODE_COMPILE_CACHE")]),
+        f"{temporary}/{{{','.join(TEMPORARY_BY_CONTENT)},yarn--*,bun-node-*}}",
         f"{npm}/{{_cacache,_logs,_update-notifier-last-checked}}",
         f"{cache}/{{pnpm/metadata*,bun/@t@}}",
         f"{state}/pnpm/pnpm-state.json",

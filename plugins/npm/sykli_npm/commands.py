@@ -38,7 +38,8 @@ _NEUTRAL = {
 _CHOOSING = {
     "npm": {"-ws": "all", "--ws": "all", "--workspaces": "all", "-w=": "place"}
     | {"--workspace=": "place", "--prefix=": "folder", "--include-workspace-root": "root"},
-    "pnpm": {"-r": "all", "--recursive": "all", "-F=": "filter", "--filter=": "filter"}
+    "pnpm": dict.fromkeys(("-r", "--r", "--recursive"), "all")
+    | {"-F=": "filter", "--filter=": "filter"}
     | {"-C=": "folder", "--dir=": "folder", "--prefix=": "folder", "-w": "top"}
     | {"--workspace-root": "top", "--include-workspace-root": "root"},
     "yarn": {"--cwd=": "folder", "--include=": "place", "--exclude=": "exclude"}

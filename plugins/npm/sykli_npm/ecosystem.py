@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sykli_core import Task
 from sykli_core.ecosystems import Ecosystem, Layout, Member, Proposal, Step
 
+from .commands import MANAGERS
 from .managers import defaults_for
 from .members import members_of
 from .purposes import is_check
@@ -36,7 +37,7 @@ class Npm(Ecosystem):
 
     def adopt(self, layout: Layout, step: Step) -> Sequence[Task] | None:
         selection, entries = self._draft(layout)
-        jobs = selection.translator.command(step.command, step.folder, step.env)
+        jobs = selection.translator.step(step.command, step.folder, step.env)
         if jobs is None:
             return None
         known = {task.name for task in entries.settled()}
@@ -46,20 +47,29 @@ class Npm(Ecosystem):
 
     def propose(self, layout: Layout) -> Proposal:
         from .daily import daily_entries
-        from .proposing import ignore_files, notes_on, salvaged_tests, usual_jobs
+        from .formatters import formatter_notes, ignore_files, new_settings
+        from .proposing import missing_tests, notes_on, usual_jobs, wrappers
 
         selection, entries = self._draft(layout)
-        workspaces = selection.repository.workspaces
+        repository = selection.repository
         if selection.is_empty:
+            is_from_ci = any(step.source.startswith(".github/") for step in layout.steps)
+            is_wrapped = any(step.command.startswith(MANAGERS) for step in layout.wrapped)
+            selection.is_unused_by_ci = is_from_ci and bool(layout.proposed) and not is_wrapped
             selection.add(
-                (job for each in workspaces for job in usual_jobs(selection, each)),
+                (job for each in repository.workspaces for job in usual_jobs(selection, each)),
                 is_ordered=False,
             )
-        selection.add([job for each in workspaces for job in salvaged_tests(selection, each)])
+        selection.add(list(missing_tests(selection, layout)))
         tasks = entries.write(selection.complete())
         tasks += daily_entries(selection, list(tasks))
         notes = list(notes_on(selection, {task.name for task in tasks}))
-        return Proposal(tasks, notes, ignore_files=ignore_files(selection))
+        return Proposal(
+            [*tasks, *wrappers(layout, tasks)],
+            [*notes, *formatter_notes(repository)],
+            ignore_files=ignore_files(repository),
+            settings=new_settings(repository),
+        )
 
     def _read(self, layout: Layout) -> Repository:
         self._repository = self._repository or Repository(layout)

@@ -10,11 +10,12 @@ from msgspec import Struct
 from sykli_core import join
 from sykli_core.ecosystems import ancestors
 
+from .browsers import NEEDS_BROWSERS, lacks_browsers
 from .commands import RUNNERS, Call, parse, simple_commands, split_variables, through_runner
 from .filters import chosen
 from .managers import EXEC
 from .members import runs_only_scripts
-from .purposes import FIXES, is_build, is_check, why_no_check, why_unsafe
+from .purposes import FIXES, is_build, is_check, is_known_tool, why_no_check, why_unsafe
 from .runners import runner_of
 from .workspaces import LOCKFILES, Repository
 
@@ -24,6 +25,7 @@ _FANS_OUT = re.compile(
     r"\b(?:turbo|nx|lerna|workspaces?)\b"
     r"| (?:-r|-F|-C|-ws?|--ws|--recursive|--filter|--dir|--prefix|--cwd)\b"
 )
+_SCRIPT_LIST = re.compile(r"run-[sp]|npm-run-all2?")
 _SET_UP = re.compile(r"ci|i|install|add|config|set|cache|store|fetch|link|rebuild|version|")
 
 
@@ -60,6 +62,22 @@ class Translator:
         self.left_out.setdefault(reason, {})[what] = None
         return []
 
+    def step(self, text: str, folder: str, env: Mapping[str, str]) -> list[Job] | None:
+        """The jobs of one of CI's commands, which also use tools to prepare a special case."""
+        jobs = self.command(text, folder, env)
+        if jobs and not self._names_script(text):
+            words = shlex.split(split_variables(text)[1])
+            named = (word for word in words if not re.search(r"[\s(;]", word))
+            if all(job.work.command for job in jobs) and not any(map(is_known_tool, named)):
+                return self.leave_out("is not known to be a check", " ".join(words[:3]))
+        return jobs
+
+    def _names_script(self, text: str) -> bool:
+        call = parse(shlex.split(split_variables(text)[1]))
+        packages = self._repository.packages.values()
+        scripts = through_runner(call).scripts if call else ()
+        return any(package.has(name) for package in packages for name in scripts)
+
     def command(self, text: str, folder: str, env: Mapping[str, str]) -> list[Job] | None:
         """None if it is not a command of this ecosystem."""
         variables, text = split_variables(text)
@@ -82,7 +100,10 @@ class Translator:
             return self._whole(call, text, folder, env) if jobs is None else jobs
         has_script = call.scripts and self._repository.packages[package].has(call.scripts[0])
         if call.kind == "tool" or (call.kind == "either" and not has_script):
-            return self._tool([*call.scripts, *call.words], place, package, env)
+            words = [*call.scripts, *call.words]
+            is_list = _SCRIPT_LIST.fullmatch(words[0])
+            parts = self._part(shlex.join(words), package, env) if is_list else None
+            return self._tool(words, place, package, env) if parts is None else parts
         if not has_script:
             return self.leave_out("is no script here", call.scripts[0])
         return self.script(package, call.scripts[0], call.words, env)
@@ -108,17 +129,24 @@ class Translator:
         definition = self.runner(repository.workspace_of[job.folder].folder).definition(
             job.folder, name
         )
-        reason = why_no_check(repository.packages[job.folder], name, job.work.arguments)
+        reason = self.why_left_out(job.folder, name, job.work.arguments)
         if name in self.fixers and not is_build(name):
             return self.leave_out(FIXES, name)
-        if reason := "keeps running" if definition and definition.is_persistent else reason:
+        # That is said of `test` for the sake of a watch mode, which `CI=true` turns off.
+        is_persistent = definition and definition.is_persistent and name != "test"
+        if reason := "keeps running" if is_persistent else reason:
             workspace = repository.workspace_of[job.folder]
-            others = (workspace.packages[each] for each in workspace.members)
-            is_general = all(why_no_check(each, name) for each in others if each.has(name))
+            others = (each for each in workspace.members if workspace.packages[each].has(name))
+            is_general = all(self.why_left_out(each, name) for each in others)
             return self.leave_out(
                 reason, name if is_general else f"{name}:{repository.names[job.folder]}"
             )
         return [job]
+
+    def why_left_out(self, folder: str, script: str, arguments: Sequence[str] = ()) -> str | None:
+        package = self._repository.packages[folder]
+        is_stuck = lacks_browsers(package, script, " ".join([package.text_of(script), *arguments]))
+        return why_no_check(package, script, arguments) or (NEEDS_BROWSERS if is_stuck else None)
 
     def _fans_out(self, folder: str, script: str) -> bool:
         workspace = self._repository.workspace_of[folder]
@@ -146,7 +174,7 @@ class Translator:
         package = self._repository.packages[folder]
         variables, rest = split_variables(command)
         program, *words = shlex.split(rest)
-        if re.fullmatch(r"run-[sp]|npm-run-all2?", program):
+        if _SCRIPT_LIST.fullmatch(program):
             patterns = [word for word in words if not word.startswith("-")]
             if not all(map(package.matching, patterns)):
                 return None
@@ -163,8 +191,8 @@ class Translator:
     def leading_checks(self, folder: str, script: str) -> Iterator[Job]:
         """The commands of a script up to the first that may be no task, such as an upload."""
         package = self._repository.packages[folder]
-        commands = None if package.has(f"pre{script}") else simple_commands(package.scripts[script])
-        for command in commands or ():
+        names = filter(package.has, (f"pre{script}", script))
+        for command in simple_commands(" && ".join(package.scripts[n] for n in names)) or ():
             jobs = self._part(command, folder, {})
             if not jobs or not all(is_check(job.work.name) for job in jobs):
                 return
@@ -209,7 +237,12 @@ class Translator:
             or self._repository.layout.holds(join(place, words[0]))
         ):
             return self.leave_out("would have to be downloaded", words[0])
-        return self._as_written(f"{EXEC[manager]} {text}", place, env, words[0])
+        if lacks_browsers(self._repository.packages[package], "", text):
+            return self.leave_out(NEEDS_BROWSERS, text)
+        # The name tells what it is for, and so where it comes: `manypkg check`, `prisma generate`.
+        has_verb = not is_check(words[0]) and words[1:2] in (["check"], ["build"], ["generate"])
+        name = "-".join(words[: 1 + has_verb])
+        return self._as_written(f"{EXEC[manager]} {text}", place, env, name)
 
     def _own_command(self, call: Call, text: str, folder: str, env: Mapping[str, str]) -> list[Job]:
         verb = call.words[0] if call.words else ""

@@ -17,6 +17,8 @@ from .workspaces import Repository
 
 _IMPORT = re.compile(r"""\b(?:from|import|require)[ (]*["']((?:@[\w.-]+/)?[\w.-]+)""")
 
+_SIDE_PROJECT = re.compile(r"(?:docs?|(?:web)?site|www|examples?|demos?|playground|\.github)\b")
+
 
 class Selection:
     def __init__(self, repository: Repository):
@@ -37,6 +39,8 @@ class Selection:
         self._step: dict[Work, int] = {}
         #: Whether the order of `folders` is the project's own.
         self._is_ordered = True
+        #: Whether CI has checks, and all are for other languages.
+        self.is_unused_by_ci = False
         self._imported = cache(self._find_imported)
 
     @property
@@ -51,11 +55,43 @@ class Selection:
         self._is_ordered &= is_ordered
         step = len(self._step)
         for job in jobs:
+            if self._is_repeat(job) or self._is_set_aside(job):
+                continue
             self._step.setdefault(job.work, step)
             if job.work.command or self.repository.packages[job.folder].has(job.work.name):
                 self.folders.setdefault(job.work, {})[job.folder] = None
             else:
                 self._transits.append(job)
+
+    def _is_repeat(self, job: Job) -> bool:
+        """With other variables, or for a build other arguments, it would overwrite the first."""
+        own = job.work
+        return any(
+            (work.name, work.command) == (own.name, own.command)
+            and (work.arguments == own.arguments or is_build(own.name))
+            for work, folders in self.folders.items()
+            if job.folder in folders
+        )
+
+    def _is_set_aside(self, job: Job) -> bool:
+        """A side project, such as a website, counts once someone has installed it."""
+        repository, package = self.repository, self._package_of(job)
+        if package is None:
+            manifest = join(job.folder, "package.json")
+            is_bare = not repository.layout.exists(join(job.folder, "node_modules"))
+            return (
+                is_bare
+                and "ependencies" in repository.layout.text(manifest)
+                and self._set_aside(job.folder)
+            )
+        top = repository.workspace_of[package].folder
+        is_side = self.is_unused_by_ci or bool(_SIDE_PROJECT.match(top))
+        is_side = is_side or repository.layout.exists("node_modules")
+        return is_side and repository.awaits_install(top) and self._set_aside(top)
+
+    def _set_aside(self, folder: str) -> bool:
+        self.translator.leave_out("is not installed", join(folder, "package.json"))
+        return True
 
     def runner(self, folder: str) -> Runner | None:
         workspace = self.repository.workspace_of.get(folder)
@@ -148,6 +184,9 @@ class Selection:
         if own is None or reads_only_sources(name) or is_generator(name):
             return
         packages = self.repository.packages
+        # The other checks would otherwise see its files appear, and run again.
+        if "build" in packages[own].calls(name) - {name} and len(self.jobs) > 1:
+            yield own, "build"
         used = reachable(self._needs, [own, *self._imported(own)])
         is_tested = re.search(r"test|spec|e2e", name) and "build" not in packages[own].calls(name)
         for folder in sorted(used if is_tested else used - {own}):

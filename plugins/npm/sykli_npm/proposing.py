@@ -1,37 +1,40 @@
 """What `init` proposes where nothing says which checks a project runs, and its notes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from sykli_core import join
+from msgspec.structs import replace
 
+from sykli_core import Task
+from sykli_core.ecosystems import Layout
+
+from .browsers import NEEDS_BROWSERS
 from .jobs import Job, Work
 from .ordering import Selection
-from .purposes import INSTALLS, PUBLISHES, is_check, why_no_check
+from .purposes import (
+    ASKS_REGISTRY,
+    INSTALLS,
+    PUBLISHES,
+    is_build,
+    is_check,
+    runs_tests,
+    why_no_check,
+)
 from .workspaces import Workspace
 
 USUAL_SCRIPTS = (
     *("lint", "format:check", "format-check", "fmt:check", "check"),
     *("typecheck", "type-check", "check-types", "types", "test", "build"),
 )
-#: With the whole folder, or a pattern that may match the contract.
-_PRETTIER = r"""\bprettier\b[^&|;\n]*(?: ['"]?\./?['"]?(?!\S)|json|\*['"]?(?!\S))"""
-#: It reads Prettier's ignore file, and takes the whole folder unless it is given a path.
-_OXFMT = r"\boxfmt(?: +(?:-\S+|\./?))* *(?:$|[&|;\n])"
-_BIOME_SKIPS_SYKLI = r'\.sykli|"useIgnoreFile"\s*:\s*true|--vcs-use-ignore-file=true'
+_AFTER_TESTS = (INSTALLS, PUBLISHES, ASKS_REGISTRY, NEEDS_BROWSERS)
+_TEST_CALL = re.compile(r"(?:p?npm|yarn|bun) (?:run )?test\b")
 
 
 def usual_jobs(selection: Selection, workspace: Workspace) -> Iterator[Job]:
     translator, root = selection.translator, workspace.packages[workspace.folder]
     runner = translator.runner(workspace.folder)
     for script in USUAL_SCRIPTS:
-        jobs = translator.script(workspace.folder, script, (), {}) if root.has(script) else []
-        yield from jobs
-        # A root script that hands out this script has said which members are to run it.
-        if not any(job.work.name == script and job.folder != workspace.folder for job in jobs):
-            for folder in workspace.members:
-                if script in selection.members[folder].tasks:
-                    yield from translator.script(folder, script, (), {})
+        yield from _everywhere(selection, workspace, script)
     for script in runner.names:
         # Turborepo runs these from the root alone, so no package's script stands for them.
         is_plain = is_check(script) and script not in USUAL_SCRIPTS and root.has(script)
@@ -39,12 +42,40 @@ def usual_jobs(selection: Selection, workspace: Workspace) -> Iterator[Job]:
             yield from translator.script(workspace.folder, script, (), {})
 
 
-def salvaged_tests(selection: Selection, workspace: Workspace) -> Iterator[Job]:
-    """A `test` script that ends by installing or uploading something still begins with tests."""
-    root = workspace.packages[workspace.folder]
-    is_tested = any("test" in job.work.name for job in selection.jobs)
-    if root.has("test") and not is_tested and why_no_check(root, "test") in (INSTALLS, PUBLISHES):
-        yield from selection.translator.leading_checks(workspace.folder, "test")
+def _everywhere(selection: Selection, workspace: Workspace, script: str) -> Iterator[Job]:
+    translator, root = selection.translator, workspace.packages[workspace.folder]
+    jobs = translator.script(workspace.folder, script, (), {}) if root.has(script) else []
+    yield from jobs
+    # A root script that hands out this script has said which members are to run it.
+    if not any(job.work.name == script and job.folder != workspace.folder for job in jobs):
+        for folder in workspace.members:
+            if script in selection.members[folder].tasks:
+                yield from translator.script(folder, script, (), {})
+
+
+def missing_tests(selection: Selection, layout: Layout) -> Iterator[Job]:
+    """The `test` scripts, if nothing else runs tests."""
+    translator, packages = selection.translator, selection.repository.packages
+    for job in selection.jobs:
+        work = job.work
+        if runs_tests(work.name, work.command or packages[job.folder].text_of(work.name)):
+            return
+    if any(_TEST_CALL.match(s.command) or runs_tests("", s.command) for s in layout.wrapped):
+        return
+    for workspace in selection.repository.workspaces:
+        yield from _everywhere(selection, workspace, "test")
+        # A script that ends by installing or uploading something still begins with tests.
+        if workspace.packages[top := workspace.folder].has("test"):
+            is_mixed = translator.why_left_out(top, "test") in _AFTER_TESTS
+            yield from translator.leading_checks(top, "test") if is_mixed else ()
+
+
+def wrappers(layout: Layout, entries: Sequence[Task]) -> Iterator[Task]:
+    """Shell text that calls the manager needs its settings, and the builds, as scripts do."""
+    builds = tuple(e.name for e in entries if is_build(e.name) and (e.run or e.each))
+    for task in layout.proposed:
+        if task.ecosystem == "shell" and re.search(r"\b(?:p?npm|yarn|bun) ", task.command):
+            yield replace(task, ecosystem="npm", after=builds)
 
 
 def notes_on(selection: Selection, written: set[str]) -> Iterator[str]:
@@ -64,8 +95,6 @@ def notes_on(selection: Selection, written: set[str]) -> Iterator[str]:
         yield from translator.runner(workspace.folder).notes
         if any(job.folder in workspace.packages for job in selection.jobs):
             yield from _install_note(selection, workspace)
-    if "" in repository.packages:
-        yield from _formatter_notes(selection)
 
 
 def _unused(selection: Selection, workspace: Workspace) -> Iterator[str]:
@@ -94,29 +123,5 @@ def _unused(selection: Selection, workspace: Workspace) -> Iterator[str]:
 
 
 def _install_note(selection: Selection, workspace: Workspace) -> Iterator[str]:
-    layout, root = selection.repository.layout, workspace.folder
-    is_installed = any(layout.exists(join(root, name)) for name in ("node_modules", ".pnp.cjs"))
-    if not is_installed and any(each.all_dependencies for each in workspace.packages.values()):
+    if selection.repository.awaits_install(root := workspace.folder):
         yield f"run `{workspace.manager} install`{f' in {root}' if root else ''} first"
-
-
-def ignore_files(selection: Selection) -> list[str]:
-    """How Prettier lays out JSON depends on its settings, so no contract would suit every one."""
-    is_checked = re.search(f"{_PRETTIER}|{_OXFMT}", _root_scripts(selection))
-    return [".prettierignore"] if is_checked else []
-
-
-def _root_scripts(selection: Selection) -> str:
-    root = selection.repository.packages.get("")
-    jobs = (job for job in selection.jobs if not job.folder)
-    return "\n".join(j.work.command or root.text_of(j.work.name) for j in jobs) if root else ""
-
-
-def _formatter_notes(selection: Selection) -> Iterator[str]:
-    """A formatter that checks the whole folder also sees the files that sykli writes."""
-    scripts, text = _root_scripts(selection), selection.repository.layout.text
-    if re.search(r"\b(?:dprint|biome (?:check|ci|format))\b", scripts):
-        yield "run your formatter on the contract; its layout does not affect the lock"
-    settings = text("biome.json") + text("biome.jsonc") + scripts
-    if "biome" in scripts and not re.search(_BIOME_SKIPS_SYKLI, settings):
-        yield "Biome checks files that git ignores; exclude .sykli in its settings"

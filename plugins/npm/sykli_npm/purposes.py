@@ -10,6 +10,7 @@ _REST = r"[^&|;\n]*"
 _END = r"(?![\w=:-])"
 _MANAGER = r"\b(?:p?npm|yarn|bun)"
 FIXES, INSTALLS, PUBLISHES = "fixes files", "installs packages", "publishes"
+ASKS_REGISTRY = "asks the registry"
 _WATCHES = "keeps running"
 #: Why a script is no check; the names that say so; and the commands that do.
 _NO_CHECKS = (
@@ -43,11 +44,24 @@ _NO_CHECKS = (
         rf"|\b(?:jest|vitest|ava|playwright)\b{_REST} (?:-u|--update){_END}"
         rf"|\b(?:dprint fmt|deno fmt|oxfmt)\b(?!{_REST} --(?:check|list-different))",
     ),
+    (ASKS_REGISTRY, r"(?!)", rf"{_MANAGER}(?:@{_REST})? (?:npm )?audit{_END}|\baud{_END}"),
+    ("measures speed", r"(?:^|[:_-])(?:bench(?:marks?)?|perf)(?:$|[:_-])", r"(?!)"),
+    (
+        "reports on what another script gathers",
+        r"(?!)",
+        r"\A(?:(?:npx |\w+ exec )?(?:c8|nyc) (?:report|check-coverage)[^&|;\n]*\n?)+\Z",
+    ),
     ("cleans", r"^(?:clean|reset|nuke)(?:$|[:_-])|:clean$", r"(?!)"),
 )
 _CHECK = re.compile(
     r"test|lint|type|tsc|tsd\b|check|format|fmt|prettier|biome|style|spec|e2e|unit|cov|jest|mocha"
     r"|playwright|cypress|size|knip|attw|verify|validate|deps|spell|^ci$"
+    r"|^(?:ava|uvu|tape?|jasmine|xo|standard|flow|sherif|syncpack|ultracite|madge)$"
+)
+_BUNDLER = re.compile(r"tsup|tsdown|rollup|rolldown|webpack|esbuild|vite|bunchee|babel|swc|gulp")
+_TEST_RUNNER = re.compile(
+    r"\b(?:vitest|jest|_?mocha|ava|uvu|tape?|jasmine|karma|borp)(?![\w.-])| --test\b"
+    r"|\b(?:p?npm|yarn|bun|turbo|lerna|nx)\b[^&|;\n]* test(?![\w:/.-])"
 )
 _GENERATOR = re.compile(r"(?:^|[:_-])(?:gen|generate|codegen|typegen|prepare|sync)(?:$|[:_-])")
 
@@ -74,6 +88,18 @@ def is_build(script: str) -> bool:
     return is_generator(script) or bool(
         re.search(r"(?:^|:)(?:build|compile|bundle)(?:$|[:_-])", script)
     )
+
+
+def is_known_tool(name: str) -> bool:
+    """Whether a program or a file's path says that it checks or builds."""
+    words = re.split(r"[/_.-]", name)
+    return bool(_BUNDLER.fullmatch(name)) or any(is_check(w) or is_build(w) for w in words)
+
+
+def runs_tests(name: str, text: str) -> bool:
+    is_named = re.search(r"(?:^|[:_-])(?:tests?|specs?|unit)(?:$|[:_-])", name)
+    is_other = re.search(r"type|lint|format|size|build", name)
+    return bool(_TEST_RUNNER.search(text) or (is_named and not is_other))
 
 
 def is_generator(script: str) -> bool:

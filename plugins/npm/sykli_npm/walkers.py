@@ -10,11 +10,18 @@ import stat
 
 from sykli_core import Access, Checkout, Task
 
+from .caches import INSTALLED_BY_CONTENT, TEMPORARY_BY_CONTENT
+
 _INSTALLED = r"/node_modules/(?:[^.]|\.pnpm|\.bin/|\.modules\.yaml|\.package-lock\.json|\.yarn-)"
+_BY_CONTENT = (
+    *TEMPORARY_BY_CONTENT,
+    *(f"node_modules/{n}" for n in INSTALLED_BY_CONTENT),
+    ".npm/_*",
+)
 #: These go by content, or keep nothing but scripts.
 _HARMLESS = (
-    r"/node_modules/\.(?:vite/(?:vitest/|results\.json)|cache/jiti/)|tsbuildinfo(?:\.json)?$"
-    r"|/(?:node-compile-cache|v8-compile-cache[^/]*|tsx-[^/]*|jest_[^/]*|\.npm/_[^/]*)(?:/|$)"
+    rf"/(?:{'|'.join(re.escape(name) for name in _BY_CONTENT)})(?:/|$)".replace(r"\*", "[^/]*")
+    + r"|tsbuildinfo(?:\.json)?$"
     r"|/\.(?:npmrc|yarnrc|gitconfig)$|/pnpm/(?:rc|pnpm-state\.json)$"
 )
 _SYSTEM = ("/usr/", "/lib", "/bin/", "/etc/")

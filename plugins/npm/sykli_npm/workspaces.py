@@ -124,6 +124,12 @@ class Repository:
                 break
         return None
 
+    def awaits_install(self, top: str) -> bool:
+        """Whether the workspace at `top` has dependencies, and nobody has installed them."""
+        is_installed = any(self.layout.exists(join(top, n)) for n in ("node_modules", ".pnp.cjs"))
+        packages = self.workspace_of[top].packages.values()
+        return not is_installed and any(each.all_dependencies for each in packages)
+
     def manager_at(self, folder: str) -> str:
         for each in (folder, *ancestors(folder)):
             if each in self.workspace_of:

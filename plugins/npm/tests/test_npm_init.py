@@ -210,10 +210,7 @@ def test_incremental_typescript_gets_its_output_back_and_sees_old_files(project)
 
 def test_init_says_when_a_linter_will_see_syklis_files(project):
     package(project, ".", scripts={"lint": "biome check"})
-    assert "exclude .sykli" in init(project)[1]
-    project.write("biome.json", '{"vcs": {"useIgnoreFile": true}}')
-    notes = init(project)[1]
-    assert ("exclude .sykli" in notes, "run your formatter" in notes) == (False, True)
+    assert "exclude sykli.json and .sykli" in init(project)[1]
     package(project, ".", scripts={"lint": "prettier -c src"})
     assert ".prettierignore" not in init(project)[1]
     package(project, ".", scripts={"lint": "prettier -c ."})
@@ -253,7 +250,7 @@ def test_a_fixer_that_ci_follows_with_git_diff_is_no_dependency(project):
 def test_a_root_script_may_give_options_to_the_script_of_its_own_name(project):
     workspace(project, build="turbo run build --filter=base")
     project.write("turbo.json", json.dumps({"tasks": {"build": {}}}))
-    assert list(init(project, "npm run build")[0]) == ["build:base"]
+    assert list(init(project, "npm run build")[0]) == ["build:base", "test:app", "test:leaf"]
 
 
 def test_the_tests_before_an_upload_are_kept(project):
@@ -290,3 +287,68 @@ def test_a_build_follows_those_of_its_dependencies_although_turbo_does_not_say_s
     package(project, "p/app", name="app", scripts={"build": "true"}, dependencies={"base": "*"})
     project.write("turbo.json", json.dumps({"tasks": {"build": {}}}))
     assert edges(init(project, "turbo run build")[0])["build:app"] == ["build:base"]
+
+
+@pytest.mark.parametrize(("version", "key"), [("^1.9.4", "include"), ("2.1.0", "includes")])
+@pytest.mark.parametrize("others", [[], [{"linter": {"enabled": False}}]])
+def test_biome_is_told_to_pass_over_syklis_files(project, version, key, others):
+    package(project, ".", scripts={"lint": "biome ci"}, devDependencies={"@biomejs/biome": version})
+    before = {"$schema": "a", **({"overrides": others} if others else {}), "root": True}
+    project.write("biome.json", json.dumps(before, indent="\t"))
+    assert "wrote: biome.json" in init(project)[1]
+    assert "iome" not in init(project)[1]
+    own = {key: ["sykli.json", ".sykli/**"], "formatter": {"enabled": False}}
+    assert json.loads(project.read("biome.json")) == before | {"overrides": [own, *others]}
+
+
+SCRIPTS = {
+    "build": "tsc",
+    "lint": "eslint",
+    "test": "vitest",
+    "bench": "node bench.js",
+    "e2e": "playwright test",
+    "cover": "c8 report",
+    "posttest:all": "npx npm@latest audit",
+    "test:all": "npm run build && mocha",
+}
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (["npm run lint"], {"lint": [], "test": []}),
+        (
+            ["npm test", "npm run e2e", "npm run cover", "npm run bench", "npm run test:all"],
+            {"test": []},
+        ),
+        (["npx json -I -f package.json", "node tools/pin-vite.js", "npm test"], {"test": []}),
+        (["npx run-s lint test"], {"lint": [], "test": []}),
+        (["npm run build", "A=1 npm run build -- -x"], {"build": [], "test": ["build"]}),
+        (["npm run build", "if true; then npm test; fi"], {"build": [], "test": ["build"]}),
+        (["cd docs && npm run build", "npm test"], {"test": []}),
+    ],
+)
+def test_the_contract_holds_the_tests_and_only_what_checks(project, monkeypatch, steps, expected):
+    needs("npm")
+    monkeypatch.setenv("HOME", str(project.root))
+    for name in ("PLAYWRIGHT_BROWSERS_PATH", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    package(project, ".", scripts=SCRIPTS, devDependencies={"json": "1", "run-s": "1"})
+    package(project, "docs", scripts={"build": "vitepress"}, dependencies={"vitepress": "1"})
+    project.write("docs/package-lock.json", "{}")
+    assert edges(init(project, *steps)[0]) == expected
+
+
+def test_a_build_that_a_check_runs_comes_before_the_other_checks(project):
+    package(project, ".", scripts={"build": "tsc", "lint": "publint", "test": "npm run build"})
+    assert edges(init(project, "npm run lint", "npm test")[0])["lint"] == ["build"]
+
+
+def test_cspell_is_told_to_pass_over_syklis_files(project):
+    package(project, ".", scripts={"lint": "cspell ."})
+    project.write("cspell.json", '{\r\n  // Ours\r\n  "words": []\r\n}\r\n')
+    assert "wrote: cspell.json" in init(project)[1]
+    lines = (project / "cspell.json").read_bytes().split(b"\r\n")
+    assert lines.pop(-4) == b"  // Ours"
+    own = {"filename": ["sykli.*", ".sykli/**"], "enabled": False}
+    assert json.loads(b"".join(lines)) == {"overrides": [own], "words": []}
