@@ -4,6 +4,8 @@ import os
 import re
 from glob import escape, glob
 
+from msgspec.structs import replace
+
 from sykli_core import Task, join
 from sykli_core.ecosystems import Layout, Step
 
@@ -43,6 +45,28 @@ def program_for(layout: Layout, folder: str, wrapper: str = "./mvnw") -> str:
 
 
 def adopt(layout: Layout, step: Step, notes: list[str]) -> list[Task] | None:
+    """A folder's builds become one task, since each `clean` removes what the others made."""
+    if not (own := _translate(layout, step, notes)) or not _cleans(own[0]):
+        return own
+    near = (each for each in layout.steps if (each.folder, each.env) == (step.folder, step.env))
+    plain = (each for each in near if not re.search(r"[;&|<>`$\n]", each.command))
+    builds = [
+        task for each in plain for task in _translate(layout, each, []) or () if _cleans(task)
+    ]
+    commands = tuple(dict.fromkeys(task.command for task in builds))
+    is_tested = any(task.name != "build" and " -pl " not in task.command for task in builds)
+    if not (is_tested or re.search(r" (-P|-f|--file|--activate-profiles)", " ".join(commands))):
+        return []  # The usual build does their work, and tests every module.
+    if own[0] not in builds or len(commands) < 2:
+        return own
+    return [replace(max(builds, key=lambda task: task.name), run=commands)]
+
+
+def _cleans(task: Task) -> bool:
+    return "clean" in task.command.split()
+
+
+def _translate(layout: Layout, step: Step, notes: list[str]) -> list[Task] | None:
     # Jobs that differ in the version of Java repeat one check, on JDKs that are not all here.
     versions = {found[1] for each in layout.steps for found in _JAVA.finditer(each.command)}
     command = _JAVA.sub("", step.command) if len(versions) > 1 else step.command
@@ -96,7 +120,11 @@ def adopt(layout: Layout, step: Step, notes: list[str]) -> list[Task] | None:
 def _is_whole_build(command: str) -> bool:
     """Whether it names only phases, for all modules and with no profile."""
     names = "|".join(("clean", "install", *_PHASES))
-    return bool(re.fullmatch(rf"(\S*/)?mvnw?( +(-D ?\S+|-[BVq]|-ntp|{names}))+", command))
+    options = (
+        r"-D ?\S+|-[BVqXeU]|-ntp|-fae|(-f|--file)[ =](\./)?pom\.xml|--(batch-mode|show-version"
+        r"|no-transfer-progress|errors|quiet|update-snapshots|fail-at-end)"
+    )
+    return bool(re.fullmatch(rf"(\S*/)?mvnw?( +({options}|{names}))+", command))
 
 
 def _runs_tests(command: str) -> bool:

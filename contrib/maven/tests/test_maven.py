@@ -84,7 +84,8 @@ def test_one_task_covers_every_kind_of_module(project):
     ("command", "runs"),
     [
         ("mvn -B install -P ci --file pom.xml", ["mvn -B -P ci --file pom.xml clean verify"]),
-        ("mvn test -pl app", ["mvn -B -pl app -am clean test", "mvn -B clean verify"]),
+        ("mvn test -pl app", ["mvn -B clean verify"]),
+        ("mvn test -pl app -Pa", ["mvn -B -pl app -Pa -am clean test", "mvn -B clean verify"]),
         ("mvn -B verify coveralls:report", ["mvn -B clean verify"]),
         ("mvn spotless:check", ["mvn -B spotless:check", "mvn -B clean verify"]),
         ("mvn -ntp", ["mvn -B -ntp clean verify pmd:check"]),
@@ -165,3 +166,14 @@ def test_builds_that_would_clean_each_other_become_one(project):
     jobs = {"a": {"steps": [{"run": run} for run in runs]}}
     project.write(".github/workflows/ci.yml", json.dumps({"on": "push", "jobs": jobs}))
     assert [task["run"] for task in init(project)[0]] == ["mvn -B clean package"]
+
+
+def test_builds_with_different_profiles_run_in_turn(project):
+    project.write("pom.xml", pom("all", parent=False))
+    workflow(
+        project, "mvn -X compile --file pom.xml", "mvn -X test --file pom.xml", "mvn -Pit verify"
+    )
+    (task,) = init(
+        project,
+    )[0]
+    assert task["run"] == ["mvn -B -X --file pom.xml clean test", "mvn -B -Pit clean verify"]

@@ -38,6 +38,8 @@ _SET_UP = (
 )
 #: With these a check would edit sources or manifests, or open a browser.
 _SIDE_EFFECTS = r"(?:^|\s)--(?:fix|open|bless|(?:no|remove)-dev-deps|no-private)(?!\S)"
+#: With these, `cargo test` does not stand for a package's ordinary tests.
+_SOME_TESTS = r"(?<!\S)--(?:no-run|doc|test|bench(?:es)?|examples?|cfg[ =]?loom)(?![\w-])"
 
 
 class Steps:
@@ -91,7 +93,8 @@ class Steps:
         elif verb in _BUILDS and not re.search(r"--(?:locked|frozen)\b", own):
             rest = " --locked" * has_lockfile(layout, folder) + rest
         chosen = f" +{machine.toolchain}" if machine.toolchain else ""
-        self.adopted.add(("build" if "--no-run" in own.split() else name, folder))
+        is_partial = name == "test" and re.search(_SOME_TESTS, flags)
+        self.adopted.add(("build" if is_partial else name, folder))
         return [
             Task(
                 name,
@@ -140,6 +143,12 @@ class _Machine:
         toolchain = [f"+{self.toolchain}"] * bool(self.toolchain)
         if verb == "miri test" and not self._ask("cargo", *toolchain, "miri", "--version"):
             return "Miri"
+        if (
+            verb in ("fmt", "clippy")
+            and toolchain
+            and not self._ask("cargo", *toolchain, verb, "--version")
+        ):
+            return f"`cargo {verb}` in that toolchain"
         if target := re.search(r"""--target[ =]+["']?([\w.-]+)""", flags):
             folder = self._rustc("--print", "target-libdir", "--target", target[1]).strip()
             if not os.path.isdir(folder):

@@ -275,3 +275,11 @@ def test_commands_that_write_the_same_files_become_one_task(project, has_program
     assert names == (["test"] if has_program else ["build", "test"])
     assert project.run().code == 0
     assert project.run().executed == []
+
+
+@pytest.mark.parametrize("some", ["cargo test --doc", "RUSTFLAGS='--cfg loom' cargo test --lib"])
+def test_a_command_for_some_tests_does_not_stand_for_all(project, some):
+    needs("cargo")
+    crate(project, ".", "one")
+    workflow(project, some)
+    assert "cargo test" in [task.get("run") for task in init(project)[0]]

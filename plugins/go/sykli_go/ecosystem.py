@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sykli_core import Task, enclosing, join
+from sykli_core import Task, abridge, enclosing, join
 from sykli_core.ecosystems import (
     Ecosystem,
     Layout,
@@ -99,7 +99,17 @@ class Go(Ecosystem):
     def propose(self, layout: Layout) -> Proposal:
         modules, members = self._modules(layout), self.members(layout)
         notes = [*self._steps.notes, *(f"skipped: {each}" for each in modules.skipped)]
-        tasks = list(self._missing_tests(layout, members))
+        # Such a module holds a tool or an example, whose dependencies few will have downloaded.
+        has_root = any(
+            map(layout.holds, ("go.mod", "package.json", "Cargo.toml", "pyproject.toml"))
+        )
+        aside = [each for each in members if has_root and self._is_aside(modules, each.folder)]
+        tasks = list(self._missing_tests(layout, [each for each in members if each not in aside]))
+        if any(task.each and task.name == "test" for task in (*tasks, *self._steps.adopted)):
+            tasks += (Task(f"test:{each.name}", enabled=False) for each in aside)
+        if aside:
+            names = abridge([each.folder for each in aside])
+            notes.append(f"no task for these Go modules, which have no tests: {names}")
         has_settings = any(path.startswith(".golangci.") for path in layout.files)
         is_linted = any(step.command.startswith(_LINT) for step in layout.wrapped)
         if members and has_settings and not (self._steps.adopted or is_linted):
@@ -120,6 +130,12 @@ class Go(Ecosystem):
     def _modules(self, layout: Layout) -> Modules:
         self._read = self._read or Modules(layout)
         return self._read
+
+    @staticmethod
+    def _is_aside(modules: Modules, folder: str) -> bool:
+        module = modules.by_folder[folder]
+        is_own = module.has_tests or modules.workspace_of(folder) or not folder
+        return not is_own and bool(module.required - {m.path for m in modules.by_folder.values()})
 
     def _missing_tests(self, layout: Layout, members: Sequence[Member]) -> Iterator[Task]:
         """`./...` stops at a module's edge, so a command for one module says nothing of others."""

@@ -38,6 +38,10 @@ class Module:
     def has_packages(self) -> bool:
         return any(not _NEVER_BUILT.search(self._layout.text(file)) for file in self._sources)
 
+    @property
+    def has_tests(self) -> bool:
+        return any(file.endswith("_test.go") for file in self._sources)
+
     @cached_property
     def imports(self) -> set[str]:
         blocks = (each for f in self._sources for each in _IMPORTS.findall(self._layout.text(f)))

@@ -170,3 +170,12 @@ def test_the_coverage_profile_of_one_task_reruns_only_those_that_use_it(project)
     project.write("cover.out", "mode: set")
     run = project.run()
     assert (run.cached, run.tasks["gate"]["outcome"]) == (["vet"], "failed")
+
+
+def test_an_inner_module_with_no_tests_and_its_own_dependencies_gets_no_task(project):
+    needs("go")
+    module(project, ".", "top")
+    module(project, "examples", "examples", "require example.org/absent v1.0.0\n")
+    module(project, "plain", "plain", "require example.com/top v1.0.0\n")
+    assert "which have no tests: examples" in init(project)[1]
+    assert sorted(listed(project)) == ["test:plain", "test:top"]

@@ -1,5 +1,6 @@
 """Reads a Makefile's rules as text. Asking make would run its `$(shell ...)`, even under -n."""
 
+import platform
 import re
 from collections.abc import Iterator
 
@@ -13,6 +14,10 @@ _RULE = re.compile(r"([^:=]+?)&?::?(?![:=])([^;]*)(?:;(.*))?")
 _INCLUDE = re.compile(r"[-s]?include\s+(.*)")
 _DEFINE = re.compile(r"(?:(?:export|override)\s+)*define\b\s*([\w.-]*)")
 _CONDITIONAL = re.compile(r"(ifn?eq|ifn?def|else|endif)\b")
+_FOR_OTHER_SYSTEM = re.compile(
+    r"(?i)(else\s+)?if(eq\b(?!.*(linux|findstring))|neq\b.*findstring|def\b)"
+    r".*\b(win(e|32|dows\w*)|mingw\w*|msys\w*|cygwin\w*|darwin|\w+bsd|sunos|haiku|aix)\b"
+)
 _REFERENCE = re.compile(r"\$[({]([\w.-]+)[)}]")
 _BUILT_IN = {"MAKE": "make", "CC": "cc", "CXX": "g++", "RM": "rm -f"}
 #: Variables may refer to each other without end; past these limits a text stays as it is.
@@ -25,7 +30,10 @@ class Rule(Struct):
 
 
 class Makefile:
-    """Both branches of a conditional count, and what only make could work out stays unexpanded."""
+    """What only make could work out stays unexpanded.
+
+    Both branches of a conditional count, except for variables that are set for another system.
+    """
 
     def __init__(self, layout: Layout, name: str):
         self._layout = layout
@@ -55,6 +63,8 @@ class Makefile:
         text = re.sub(r"\\\r?\n", " ", text)
         current: list[Rule] = []
         definitions, defined = 0, ""
+        #: For each open conditional, whether its present branch is for another system.
+        foreign: list[bool] = []
         for raw in text.splitlines():
             line = raw.partition("#")[0].strip()
             is_recipe = raw.startswith(self.variables.get(".RECIPEPREFIX", "")[:1] or "\t")
@@ -67,7 +77,11 @@ class Makefile:
             elif is_recipe and current:
                 for rule in current:
                     rule.recipe.append(raw[1:].strip())
-            elif line and not _CONDITIONAL.match(line):
+            elif found := _CONDITIONAL.match(line):
+                foreign = foreign[:-1] if found[1] in ("else", "endif") else foreign
+                is_foreign = platform.system() == "Linux" and _FOR_OTHER_SYSTEM.match(line)
+                foreign += [bool(is_foreign)] * (found[1] != "endif")
+            elif line and not (any(foreign) and _ASSIGNMENT.fullmatch(line)):
                 current = self._take(line)
 
     def _take(self, line: str) -> list[Rule]:

@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+import sys
 
 import pytest
 
@@ -159,3 +161,26 @@ def test_a_c_project_with_no_check_target_is_built(project):
     project.write("app.c")
     assert project.sykli("init").code == 0
     assert project.sykli("list", "--json").tasks.keys() == {"build"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep every branch")
+def test_a_program_for_another_system_need_not_be_installed(project):
+    branches = "ifeq (linux,$(P))\nA = 1\nelse ifeq (wine,$(P))\nRUN = absent-wine\nendif\n"
+    project.write("Makefile", f"{branches}test:\n\t$(RUN) true\n")
+    assert init(project) == {"test": "make test"}
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    ["venv/bin/ruff check", "python3 -m pre_commit run", "python3 -m build", "uv run mypy"],
+)
+def test_a_target_that_needs_python_tools_installed_is_left_out(project, recipe, tmp_path):
+    (folder := tmp_path / "bin").mkdir()
+    for name in ("git", "make", "sh"):
+        (folder / name).symlink_to(shutil.which(name))
+    for name in ("python3", "uv"):
+        (folder / name).symlink_to(shutil.which("true"))
+    project.write(".venv/pyvenv.cfg")
+    project.write("Makefile", f"test:\n\ttrue\nlint:\n\t{recipe}\n")
+    done = project.sykli("init", env={"PATH": str(folder)})
+    assert "(1 task: test)" in done.stdout and "`make lint`: " in done.stdout

@@ -8,7 +8,10 @@ from .collection import collects_anything, pytest_settings
 from .environments import PYTHON
 from .package import NOT_LIBRARY, Package
 
-_AUTOMATION = (".pre-commit-config.yaml", "Makefile", "tox.ini", "noxfile.py", ".github/workflows")
+_AUTOMATION = (
+    *(".pre-commit-config.yaml", "Makefile", "{J,j}ustfile", "tox.ini", "noxfile.py"),
+    ".github/workflows",
+)
 
 
 def checks_of(lineage: Sequence[Package]) -> Iterator[tuple[str, Sequence[str]]]:
@@ -20,7 +23,7 @@ def checks_of(lineage: Sequence[Package]) -> Iterator[tuple[str, Sequence[str]]]
         yield "lint", ["ruff check --no-fix ."]
     if _formats_with_ruff(package) and not any(map(_formats_with_ruff, around)):
         yield "format", ["ruff format --check ."]
-    if (targets := _mypy_targets(package)) is not None:
+    if (targets := mypy_targets(package)) is not None:
         yield "types", [shlex.join((PYTHON, "-m", "mypy", *targets))]
     if _uses_pytest(lineage):
         if collects_anything(lineage):
@@ -46,7 +49,17 @@ def _formats_with_ruff(package: Package) -> bool:
     )
 
 
-def _mypy_targets(package: Package) -> list[str] | None:
+def is_guess(package: Package, check: str) -> bool:
+    """Whether the project has CI, which may give this check other files or not run it at all."""
+    if not package.matching(".github/workflows"):
+        return False
+    if check == "types":
+        return mypy_targets(package) != []
+    files = ("pyproject.toml", *package.matching(*_AUTOMATION))
+    return package.mentions(r"\bruff (check|format)( -\S+)* [\w{$]", *files)
+
+
+def mypy_targets(package: Package) -> list[str] | None:
     """What mypy must be told to check; None if it is not configured."""
     tables = [
         *(package.section(name, "mypy") for name in ("mypy.ini", ".mypy.ini")),

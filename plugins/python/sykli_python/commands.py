@@ -95,6 +95,16 @@ class Command(Struct, frozen=True):
         start = next(starts, None)
         return self if start is None else replace(self, words=["python", *self.words[start:]])
 
+    def without_options(self, pattern: str, with_value: str) -> "Command":
+        """Less the options that match. Those that match `with_value` take the next word too."""
+        kept, words = list[str](), list(self.words)
+        while words:
+            if not re.fullmatch(pattern, word := words.pop(0)):
+                kept.append(word)
+            elif re.fullmatch(with_value, word) and words and not words[0].startswith("-"):
+                del words[0]
+        return self if kept == list(self.words) else replace(self, words=kept)
+
     @property
     def program(self) -> str:
         return posixpath.basename(self.words[0])

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from sykli_core import Task, abridge, is_within, join
 from sykli_core.ecosystems import Layout, Member, Proposal, Step, path_from, reachable
 
+from .checks import is_guess, mypy_targets
 from .collection import collects_anything
 from .commands import MANAGERS, Command
-from .environments import PYTHON, launcher_of
+from .environments import PYTHON, launcher_of, venv_of
 from .extensions import MATURIN, Extension, extension_of
 from .installed import Installed
 from .package import Package, normal_name
@@ -27,6 +28,11 @@ _PROVISIONERS = (
 )
 _DISTRIBUTION_CHECKERS = ("twine", "check-wheel-contents", "pydistcheck", "auditwheel", "abi3audit")
 _PACKAGING = re.compile(r"sdist|bdist|install|develop|egg_info|check")
+#: Options of pytest's plugins that change no verdict on a test, and those that take a value.
+_OPTIONAL_PLUGINS = {
+    "pytest-cov": (r"--(no-)?cov\b.*", r"--cov(-report|-config|-fail-under|-context)?"),
+    "pytest-xdist": (r"-n(=?(\d+|auto|logical))?|--(numprocesses|dist)\b.*", r"-n|--\w+"),
+}
 _SET_UP = ("pip", "pip3", "venv", "virtualenv", "ensurepip")
 
 
@@ -56,10 +62,12 @@ class Proposer:
             self._build_variables.setdefault(package.folder, dict(step.env))
         if command.tool in _SET_UP or is_manager or (is_rebuild and extension_of(package)):
             return []
-        if reason := self._objection(command, package, step.folder):
+        if reason := self._objection(command, package, step):
             self._notes.append(f"`{step.command}` ({step.source}) has no task: {reason}")
             return []
         runnable = self._for_environment(command, installed)
+        if runnable.tool == "flake8":
+            runnable = self._past_environment(runnable, package, step.folder)
         if not self._can_run(runnable, installed, step.folder):
             return []
         run = step.command if runnable is command and command.is_whole else str(runnable)
@@ -82,8 +90,12 @@ class Proposer:
         tests = [task for task in (*adopted, *usual) if _runs_tests(task)]
         builds = dict(self._builds({p.folder for task in tests for p in self._used_by(task)}))
         tasks = list(builds.values())
+        # Each would erase the other's `.coverage`.
+        measuring = [task for task in tests if re.search(r"--cov\b|coverage run", task.command)]
         for task in (*adopted, *usual):
             ready = self._with_sources(task, builds) if task in tests else task
+            if task in measuring and len(measuring) > 1:
+                ready = replace(ready, exclusive=("coverage",))
             # mypy and Sphinx look at the library too, and must not while it is replaced.
             needed = () if task.name == "format" or "ruff" in task.command else self._used_by(task)
             after = (builds[package.folder].name for package in needed if package.folder in builds)
@@ -109,7 +121,8 @@ class Proposer:
             or installed.has_program(command.program, anywhere=False)
         )
 
-    def _objection(self, command: Command, package: Package, folder: str) -> str | None:
+    def _objection(self, command: Command, package: Package, step: Step) -> str | None:
+        folder = step.folder
         script = self._layout.text(join(folder, command.words[0]))
         # uv installs a script's inline dependencies even when it is told not to sync.
         if command.tool in _PROVISIONERS or ("uv" in command.launcher and "# /// script" in script):
@@ -120,6 +133,11 @@ class Proposer:
             return "nothing tells what its inline code does or needs"
         if command.tool in _DISTRIBUTION_CHECKERS:
             return "it checks a distribution, which no task makes"
+        if any("origin/" in word for word in command.words):
+            return "it compares with another branch"
+        is_hook = step.source.startswith(".pre-commit")
+        if is_hook and command.tool == "mypy" and mypy_targets(package) != []:
+            return "only pre-commit tells it which files to check"
         if command.tool == "coverage" and "run" not in command.words:
             return "it reports on data that CI gathers"
         return (
@@ -141,19 +159,43 @@ class Proposer:
     def _for_environment(self, command: Command, installed: Installed) -> Command:
         """The command as it must be written to reach the project's environment on its own."""
         is_foreign = command.launcher and command.launcher[0] != installed.manager
-        if is_foreign and not shutil.which(command.launcher[0]):
+        # With no environment yet, the manager will be needed to make one.
+        if (
+            command.launcher
+            and (is_foreign or installed.is_set_up)
+            and not shutil.which(command.launcher[0])
+        ):
             command = replace(command, launcher=())
         if not command.launcher and installed.is_hidden and shutil.which(installed.manager or ""):
             return replace(command, launcher=launcher_of(installed.root).split())
         if command.words[:2] == ["coverage", "run"] and installed.is_set_up:
             command = command if installed.has("coverage") else command.without_coverage()
+        if command.tool in ("pytest", "py.test") and installed.is_set_up:
+            for plugin, options in _OPTIONAL_PLUGINS.items():
+                command = command if installed.has(plugin) else command.without_options(*options)
         if command.runs_python and not (
             command.launcher or installed.has_program(command.words[0])
         ):
             return replace(command, words=[PYTHON, *command.words[1:]])
         return command
 
-    def _can_run(self, command: Command, installed: Installed, folder: str) -> bool:
+    def _past_environment(self, command: Command, package: Package, folder: str) -> Command:
+        """Flake8 would walk into the environment, which CI keeps elsewhere."""
+        venv = venv_of(self._layout, folder)
+        tables = (package.section(name, "flake8") for name in (".flake8", "setup.cfg", "tox.ini"))
+        settings = {k.replace("_", "-"): v for each in tables for k, v in (each or {}).items()}
+        paths = [w for w in command.words[1:] if self._layout.exists(join(folder, w))]
+        name = (venv or "").rpartition("/")[2]
+        is_told = name in " ".join([*command.words, *settings.values()])
+        if is_told or (paths and not {".", "./"}.intersection(paths)):
+            return command
+        # The option replaces the setting of that name.
+        names = [*re.findall(r"[^\s,]+", settings.get("extend-exclude", "")), name]
+        return replace(command, words=[*command.words, f"--extend-exclude={','.join(names)}"])
+
+    def _can_run(
+        self, command: Command, installed: Installed, folder: str, *, is_last: bool = False
+    ) -> bool:
         """Whether its tools are there, or will be once the project is installed."""
         modules = (name for name in command.modules if not installed.has_module(name))
         names = [name for name in modules if not self._is_own_module(name, folder)]
@@ -168,8 +210,8 @@ class Proposer:
         unasked = [name for name in missing if not installed.requires(name)]
         # An install that left a tool out, as it does an optional group, is unlikely to be repeated.
         absent = unasked or (missing if installed.is_set_up else [])
-        # Tests are worth a task that fails until they can run.
-        if absent and command.kind != "test":
+        # Tests are worth a task that fails until they can run, unless the usual ones may do.
+        if absent and (command.kind != "test" or (installed.is_set_up and not is_last)):
             state = "neither installed nor required" if unasked else "not installed"
             self._note(
                 installed.root,
@@ -190,8 +232,18 @@ class Proposer:
         runnable = []
         for member in having:
             run, package = member.tasks[name]["run"], self._packages.at(member.folder)
+            installed = self._installed(package)
+            if name != "test" and is_guess(package, name):
+                continue
+            if installed.is_set_up and not shutil.which(installed.manager or PYTHON):
+                launcher = launcher_of(installed.root)
+                run = (
+                    run.removeprefix(launcher)
+                    if isinstance(run, str)
+                    else tuple(each.removeprefix(launcher) for each in run)
+                )
             command = Command.parse(run if isinstance(run, str) else run[0])
-            if self._can_run(command, self._installed(package), member.folder):
+            if self._can_run(command, installed, member.folder, is_last=True):
                 runnable.append(Task(name, run, workdir=member.folder or None, ecosystem="python"))
         # A new package is then checked without an edit.
         is_for_all = len(having) > 1 or (name == "test" and any(p.inner for p in self._packages))

@@ -435,3 +435,42 @@ def test_an_environment_that_is_set_up_gets_only_checks_that_it_can_run(project)
     project.write("tox.ini", "[testenv]\ncommands =\n " + "\n ".join(commands))
     runs = [task["run"] for task in init(project).values()]
     assert runs == ["python -m pytest -x", "python -m mypy a"]
+
+
+def proposed(project, installed, *commands, source=".github/workflows/ci.yml"):
+    """The commands of the tasks, in an environment that holds these packages."""
+    project.write(".gitignore", ".venv\n")
+    project.write(".venv/pyvenv.cfg")
+    for name in installed:
+        project.write(f".venv/lib/python3.11/site-packages/{name}-1.dist-info/RECORD")
+        project.write(f".venv/bin/{name}", executable=True)
+    files = (p.relative_to(project.root).as_posix() for p in Path(project.root).rglob("*.*"))
+    own = sorted(path for path in files if not path.startswith((".venv", ".git/")))
+    layout, python = Layout(str(project.root), tuple(own)), Python()
+    tasks = [task for each in commands for task in python.adopt(layout, Step(each, source))]
+    layout = Layout(layout.folder, layout.files, proposed=tuple(tasks))
+    return [task.command for task in python.propose(layout).tasks]
+
+
+@pytest.mark.parametrize(
+    ("installed", "command", "run"),
+    [
+        (["pytest"], "pytest --cov a --cov-report xml -n auto -x t", "pytest -x t"),
+        (["pytest", "pytest_cov"], "pytest --cov=a -n2 t", "pytest --cov=a t"),
+        (["flake8"], "flake8 .", "flake8 . --extend-exclude=old,.venv"),
+        (["flake8"], "flake8 t", "flake8 t"),
+        (["other"], "green t", "python3 -m unittest discover -s t"),
+    ],
+)
+def test_a_command_is_fitted_to_the_environment(project, installed, command, run):
+    project.write("setup.cfg", "[flake8]\nextend_exclude = old\n")
+    project.write("t/test_a.py", CASE.format(module="a"))
+    assert proposed(project, installed, command)[0] == run
+
+
+def test_mypy_gets_no_task_on_files_that_the_project_may_not_check(project):
+    project.write("pyproject.toml", "[tool.mypy]\n")
+    project.write("a/__init__.py")
+    assert proposed(project, ["mypy"]) == ["python3 -m mypy a"]
+    project.write(".github/workflows/ci.yml")
+    assert proposed(project, ["mypy"], "mypy --strict", source=".pre-commit-config.yaml") == []
