@@ -17,6 +17,9 @@ from .syscalls import ARCHITECTURE, AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFO
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 _OWN_LINKS = (b"/proc/self/", b"/proc/thread-self/", b"/dev/fd/")
 _RENAME_EXCHANGE = 2
@@ -26,7 +29,7 @@ _FALLING_BACK = (b"node", b"nodejs", b"bun", b"deno", b"cmake", b"ctest")
 
 
 class Decoder:
-    """Each method gets the calling thread, then a folder's descriptor and a path's address."""
+    """Most methods get the calling thread, then a folder's descriptor and a path's address."""
 
     def __init__(self) -> None:
         self.journal, self.processes = Journal(), Processes()
@@ -42,11 +45,26 @@ class Decoder:
 
     def decode(self, thread: int, architecture: int, number: int, a: "Sequence[int]") -> None:
         self.may_block = False
-        if architecture != ARCHITECTURE or number not in _HANDLERS:
-            self.miss("it ran a program for another architecture")
-            return
         try:
-            _HANDLERS[number](self, thread, a)
+            if architecture == ARCHITECTURE and number in _LOOKUPS:
+                # Nine calls in ten come this way, and most repeat a question. The task is waiting.
+                answer, place, flags_place, flags = _LOOKUPS[number]
+                path = self.processes.text(thread, a[place])
+                if path[:1] != b"/" or path.startswith(_OWN_LINKS):
+                    path = self.absolute(thread, a[0] if place else AT_FDCWD, path)
+                if flags_place:
+                    flags = a[flags_place]
+                question = answer, path, flags, self.processes.programs[thread]
+                if (was_there := self.journal.settled.get(question)) or not path:
+                    return
+                if was_there is False and not os.access(path, os.F_OK, follow_symlinks=False):
+                    return
+                if (is_there := answer(self, thread, path, flags)) is not None:
+                    self.journal.settled[question] = is_there
+            elif architecture == ARCHITECTURE and number in _HANDLERS:
+                _HANDLERS[number](self, thread, a)
+            else:
+                self.miss("it ran a program for another architecture")
         except (OSError, OverflowError, ValueError) as error:
             # A call with a bad address fails, and one whose thread has gone was never made.
             is_void = getattr(error, "errno", errno.EIO) in (errno.EIO, errno.ESRCH, errno.EBADF)
@@ -81,8 +99,10 @@ class Decoder:
         self._obstacle = self._obstacle or cause
 
     def path(self, thread: int, folder: int, address: int) -> bytes:
+        return self.absolute(thread, folder, self.processes.text(thread, address))
+
+    def absolute(self, thread: int, folder: int, path: bytes) -> bytes:
         """The absolute path that a call names; empty if it is a pipe or the like."""
-        path = self.processes.text(thread, address) if address else b""
         if path[:1] != b"/":
             place = self.processes.place(thread, folder)
             return b"%s/%s" % (place, path) if place and path else place
@@ -107,34 +127,30 @@ class Decoder:
         path = self.path(thread, folder, address).rstrip(b"/")
         return self.journal.resolve(path, follow=False) if path else (None, None)
 
-    def look(self, thread: int, folder: int, address: int, flags: int = 0) -> None:
-        follow, program = not flags & AT_SYMLINK_NOFOLLOW, self.processes.program(thread)
-        question = self.path(thread, folder, address), follow, program
-        if question in self.journal.settled or not question[0]:
-            return
-        real, status = self.journal.resolve(question[0], follow=follow, is_look=True)
+    def look(self, thread: int, path: bytes, flags: int) -> bool:
+        """Returns whether anything is there."""
+        follow = not flags & AT_SYMLINK_NOFOLLOW
+        real, status = self.journal.resolve(path, follow=follow, is_look=True)
         if real is not None:
             self.journal.note(real, status, STAT)
-            if status:
-                self.journal.settled.add(question)
-                if stat.S_ISREG(status.st_mode):
-                    self._checked.setdefault(program, set()).add(real)
+            if status and stat.S_ISREG(status.st_mode):
+                self._checked.setdefault(self.processes.programs[thread], set()).add(real)
+        return bool(status)
 
-    def open(self, thread: int, folder: int, address: int, flags: int) -> None:
-        question = path, flags = self.path(thread, folder, address), flags
-        if question in self.journal.settled or not path:
-            return
+    def open(self, thread: int, path: bytes, flags: int) -> bool | None:
+        """Returns whether anything is there; or None if the same call may mean more next time."""
         is_exclusive = flags & os.O_CREAT and flags & os.O_EXCL
         follow = not (flags & os.O_NOFOLLOW or is_exclusive)
         real, status = self.journal.resolve(path, follow=follow, is_look=not flags & os.O_CREAT)
-        if real is None:
-            return
-        if not status:
-            if flags & os.O_CREAT:
-                made = REPLACE | (PRIVATE if is_exclusive else 0)
-                self.journal.write(real, None, made | (APPEND if flags & os.O_APPEND else 0))
-            else:
+        if not (status or flags & os.O_CREAT):
+            if real is not None:
                 self.journal.note(real, None, STAT)
+            return False
+        if real is None:
+            return None
+        if not status:
+            made = REPLACE | (PRIVATE if is_exclusive else 0)
+            self.journal.write(real, None, made | (APPEND if flags & os.O_APPEND else 0))
         elif not stat.S_ISREG(status.st_mode) or is_exclusive or flags & os.O_PATH:
             self.may_block = stat.S_ISFIFO(status.st_mode)
             self.journal.open_folder(real)
@@ -145,25 +161,27 @@ class Decoder:
             self.journal.note(real, status, APPEND if flags & os.O_APPEND else MODIFY)
         else:
             self.journal.note(real, status, READ | (MODIFY if flags & os.O_RDWR else 0))
-            self.journal.settled.add(question)
+            return True
+        return None
 
     def open_how(self, thread: int, folder: int, address: int, how: int) -> None:
         data = self.processes.read(thread, how, 24)
         if int.from_bytes(data[16:], sys.byteorder) & 0x10:  # RESOLVE_IN_ROOT
             self.miss("it changed its root folder")
-        self.open(thread, folder, address, int.from_bytes(data[:8], sys.byteorder))
+        if path := self.path(thread, folder, address):
+            self.open(thread, path, int.from_bytes(data[:8], sys.byteorder))
 
     def list_folder(self, thread: int, descriptor: int) -> None:
         path = self.processes.place(thread, descriptor)
         if path and not journal.is_virtual(path + b"/") and os.path.isdir(path):
             self.journal.list_folder(path := path.rstrip(b"/"))
-            self._listed.setdefault(self.processes.program(thread), set()).add(path)
+            self._listed.setdefault(self.processes.programs[thread], set()).add(path)
 
     def execute(self, thread: int, folder: int, address: int) -> None:
         path = self.path(thread, folder, address)
         # The kernel opens a script's interpreter without a system call.
         for _ in range(_INTERPRETER_LIMIT):
-            if not path or (path, EXECUTE, None) in self.journal.settled:
+            if not path or (path, EXECUTE) in self.journal.settled:
                 break
             real, status = self.journal.resolve(path, follow=True)
             if real is None:
@@ -176,7 +194,7 @@ class Decoder:
             if self._gains_privileges(thread, real, status):
                 self.obstruct(f"it ran {os.fsdecode(real)}, which needs privileges")
             elif not self.journal.accesses[real] & journal.WRITES:
-                self.journal.settled.add((path, EXECUTE, None))
+                self.journal.settled[path, EXECUTE] = True
             if (path := _interpreter(real))[:1] not in (b"", b"/"):
                 path = b"%s/%s" % (self.processes.place(thread, AT_FDCWD), path)
         self.processes.forget(thread)
@@ -248,7 +266,7 @@ class Decoder:
 
     def set_up_io_uring(self, thread: int) -> None:
         """The caller refuses the call, since a ring would open files unseen."""
-        if self.processes.program(thread) not in _FALLING_BACK:
+        if self.processes.programs[thread] not in _FALLING_BACK:
             with open(f"/proc/{thread}/maps", "rb") as file:
                 if b"libuv" not in file.read():
                     self._refusal = "it uses io_uring"
@@ -262,20 +280,35 @@ def _interpreter(path: bytes) -> bytes:
     return b"".join(line[2:].split()[:1]) if line.startswith(b"#!") else b""
 
 
+def _by_number(table: "dict[str, T]") -> "dict[int, T]":
+    return {
+        NUMBER_OF[name]: entry
+        for names, entry in table.items()
+        for name in names.split()
+        if name in NUMBER_OF
+    }
+
+
 _HERE, _NO_FOLLOW = AT_FDCWD, AT_SYMLINK_NOFOLLOW
 _CREAT = os.O_CREAT | os.O_WRONLY | os.O_TRUNC
-#: Calls with their handlers, which get the decoder, the thread and the call's arguments.
+#: Calls that only name a path: what answers them, which arguments hold the path and the flags,
+#: and the flags of a call that takes none. A folder's descriptor comes before the path, if at all.
+_LOOKUPS = _by_number(
+    {
+        "open": (Decoder.open, 0, 1, 0),
+        "creat": (Decoder.open, 0, 0, _CREAT),
+        "openat": (Decoder.open, 1, 2, 0),
+        "stat access chdir statfs": (Decoder.look, 0, 0, 0),
+        "lstat readlink": (Decoder.look, 0, 0, _NO_FOLLOW),
+        "newfstatat faccessat2": (Decoder.look, 1, 3, 0),
+        "statx": (Decoder.look, 1, 2, 0),
+        "faccessat": (Decoder.look, 1, 0, 0),
+        "readlinkat": (Decoder.look, 1, 0, _NO_FOLLOW),
+    }
+)
+#: The other calls with their handlers, which get the decoder, the thread and the call's arguments.
 _CALLS: "dict[str, Callable[[Decoder, int, Sequence[int]], None]]" = {
-    "open": lambda d, t, a: d.open(t, _HERE, a[0], a[1]),
-    "creat": lambda d, t, a: d.open(t, _HERE, a[0], _CREAT),
-    "openat": lambda d, t, a: d.open(t, a[0], a[1], a[2]),
     "openat2": lambda d, t, a: d.open_how(t, a[0], a[1], a[2]),
-    "stat access chdir statfs": lambda d, t, a: d.look(t, _HERE, a[0]),
-    "lstat readlink": lambda d, t, a: d.look(t, _HERE, a[0], _NO_FOLLOW),
-    "newfstatat faccessat2": lambda d, t, a: d.look(t, a[0], a[1], a[3]),
-    "statx": lambda d, t, a: d.look(t, a[0], a[1], a[2]),
-    "faccessat": lambda d, t, a: d.look(t, a[0], a[1]),
-    "readlinkat": lambda d, t, a: d.look(t, a[0], a[1], _NO_FOLLOW),
     "getdents getdents64": lambda d, t, a: d.list_folder(t, a[0]),
     "execve": lambda d, t, a: d.execute(t, _HERE, a[0]),
     "execveat": lambda d, t, a: d.execute(t, a[0], a[1]),
@@ -305,9 +338,4 @@ _CALLS: "dict[str, Callable[[Decoder, int, Sequence[int]], None]]" = {
         "it changed its root folder or its mounts"
     ),
 }
-_HANDLERS = {
-    NUMBER_OF[name]: handler
-    for names, handler in _CALLS.items()
-    for name in names.split()
-    if name in NUMBER_OF
-}
+_HANDLERS = _by_number(_CALLS)

@@ -34,8 +34,9 @@ class Journal:
         self.listings: dict[bytes, list[bytes]] = {}
         #: Paths that were there at one look and not at another, whoever changed them.
         self.unsteady: set[bytes] = set()
-        #: Questions that were asked of something that exists, and need no second look.
-        self.settled: set[object] = set()
+        #: Questions that are on record, and whether anything was there. If so, they need no second
+        #: look. If not, they need one only once something is there.
+        self.settled: dict[object, bool] = {}
         self._folders: dict[bytes, bytes] = {b"": b""}
         self._reopened: set[bytes] = set()
         #: For each folder that was missing, the paths that were sought below it.

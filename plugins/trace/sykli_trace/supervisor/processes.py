@@ -11,10 +11,17 @@ _PATH_MAX = 4096
 _OPEN_LIMIT = 200
 
 
+class _Programs(dict[int, bytes]):
+    def __missing__(self, thread: int) -> bytes:
+        self[thread] = name = os.readlink(b"/proc/%d/exe" % thread).rpartition(b"/")[2]
+        return name
+
+
 class Processes:
     def __init__(self) -> None:
         self._memory: dict[int, int] = {}
-        self._programs: dict[int, bytes] = {}
+        #: The file name of the program that each thread runs.
+        self.programs = _Programs()
 
     def read(self, thread: int, address: int, size: int) -> bytes:
         # A descriptor that was opened before the process executed another program reads nothing.
@@ -27,8 +34,11 @@ class Processes:
         return os.pread(self._memory[thread], size, address)
 
     def text(self, thread: int, address: int) -> bytes:
-        text, end, _ = self.read(thread, address, 256).partition(b"\0")
-        return text if end else self.read(thread, address, _PATH_MAX).partition(b"\0")[0]
+        if address and thread in self._memory:
+            text, end, _ = os.pread(self._memory[thread], 256, address).partition(b"\0")
+            if end:
+                return text
+        return self.read(thread, address, _PATH_MAX).partition(b"\0")[0] if address else b""
 
     def place(self, thread: int, descriptor: int) -> bytes:
         """The path of an open file or of the working folder; empty if it has none."""
@@ -42,12 +52,6 @@ class Processes:
         except FileNotFoundError:
             return b""
         return path if path[:1] == b"/" else b""
-
-    def program(self, thread: int) -> bytes:
-        """The file name of the program that it runs."""
-        if thread not in self._programs:
-            self._programs[thread] = os.readlink(b"/proc/%d/exe" % thread).rpartition(b"/")[2]
-        return self._programs[thread]
 
     def status(self, thread: int, field: bytes) -> list[int]:
         with open(f"/proc/{thread}/status", "rb") as file:
@@ -63,7 +67,7 @@ class Processes:
 
     def forget(self, thread: int) -> None:
         """It has ended, or is about to run another program."""
-        self._programs.pop(thread, None)
+        self.programs.pop(thread, None)
         if thread in self._memory:
             os.close(self._memory.pop(thread))
 

@@ -36,6 +36,7 @@ _WATCHED = frozenset(NUMBER_OF.values())
 _DYING_SECONDS = 0.05
 
 _NOTIFICATION, _RESPONSE = struct.Struct("QI4xiI8x6Q"), struct.Struct("QqiI")
+_BLANK, _CONTINUE = bytes(_NOTIFICATION.size), 1
 _SYSCALL_INFO = struct.Struct("4xI16xQ6Q")
 #: rax, rsi, rdi and orig_rax.
 _REGISTERS = struct.Struct("80xq16xQQq")
@@ -44,7 +45,7 @@ _REGISTERS = struct.Struct("80xq16xQQq")
 class Supervisor:
     def __init__(self, channel: _socket.socket, listeners: list[int]):
         self._channel: _socket.socket | None = channel
-        self._notified = bool(listeners)
+        self._listener = listeners[0] if listeners else -1
         _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGCHLD])
         self._signals = kernel.signal_descriptor(_signal.SIGCHLD)
         self._poll = select.poll()
@@ -70,17 +71,40 @@ class Supervisor:
             self._attend(None)
 
     def _attend(self, milliseconds: int | None) -> None:
-        for descriptor, event in self._poll.poll(milliseconds):
+        """Answer calls until something else has happened, or for one round if time is limited."""
+        poll, ioctl, listener = self._poll.poll, fcntl.ioctl, self._listener
+        a_call, decoder, blocking = (listener, select.POLLIN), self._decoder, self._blocking
+        # `ioctl` is slower with bytes, and the kernel wants a request's buffer zeroed.
+        request, response = bytearray(_BLANK), bytearray(_RESPONSE.size)
+        while a_call in (events := poll(milliseconds)):
+            request[:] = _BLANK
+            try:
+                ioctl(listener, _RECEIVE, request)
+                fields = _NOTIFICATION.unpack(request)
+                ticket, thread, number, architecture = fields[:4]
+                if self._channel:
+                    decoder.decode(thread, architecture, number, fields[4:])
+                if decoder.may_block:
+                    blocking[thread] = number, fields[4], fields[5]
+                elif blocking:
+                    blocking.pop(thread, None)
+                if number == _IO_URING_SETUP:
+                    _RESPONSE.pack_into(response, 0, ticket, 0, -errno.ENOSYS, 0)
+                else:
+                    _RESPONSE.pack_into(response, 0, ticket, 0, 0, _CONTINUE)
+                ioctl(listener, _ANSWER, response)
+            except (FileNotFoundError, InterruptedError):
+                pass  # A signal has taken the call back.
+            if milliseconds or len(events) > 1:
+                break
+        for descriptor, event in events:
             if descriptor == self._signals:
                 os.read(descriptor, 1024)
                 self._follow_processes()
             elif self._channel and descriptor == self._channel.fileno():
                 return self._obey(self._channel)
-            elif event & select.POLLIN:
-                self._answer(descriptor)
-            else:
+            elif not event & select.POLLIN:
                 self._poll.unregister(descriptor)
-                os.close(descriptor)
         return None
 
     def _obey(self, channel: _socket.socket) -> None:
@@ -103,23 +127,6 @@ class Supervisor:
             self._channel = None
         else:
             self._poll.register(channel.fileno(), select.POLLIN)
-
-    def _answer(self, listener: int) -> None:
-        request = bytearray(_NOTIFICATION.size)
-        try:
-            fcntl.ioctl(listener, _RECEIVE, request)
-            ticket, thread, number, architecture, *arguments = _NOTIFICATION.unpack(request)
-            if self._channel:
-                self._decoder.decode(thread, architecture, number, arguments)
-            if self._decoder.may_block:
-                self._blocking[thread] = number, arguments[0], arguments[1]
-            elif self._blocking:
-                self._blocking.pop(thread, None)
-            is_refused = number == _IO_URING_SETUP
-            verdict = (-errno.ENOSYS, 0) if is_refused else (0, 1)
-            fcntl.ioctl(listener, _ANSWER, _RESPONSE.pack(ticket, 0, *verdict))
-        except (FileNotFoundError, InterruptedError):
-            pass  # A signal has taken the call back.
 
     def _follow_processes(self) -> None:
         while True:
@@ -153,7 +160,7 @@ class Supervisor:
                 self._note_end(former)
         elif event in _EVENTS_OF_BIRTH and self._channel:
             self._started.add(kernel.event_message(thread))
-        elif self._notified and (not event or event == _EVENT_STOP):
+        elif self._listener >= 0 and (not event or event == _EVENT_STOP):
             self._restart_call(thread)
         is_suspended = event == _EVENT_STOP and signal != _signal.SIGTRAP
         request = kernel.LISTEN if is_suspended else kernel.CONTINUE
