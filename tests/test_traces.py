@@ -408,6 +408,16 @@ def test_two_tasks_may_fill_one_folder_that_either_makes(project):
     assert project.run().cached == ["first", "second"]
 
 
+def test_two_tasks_may_each_clear_one_folder_and_fill_it(project):
+    project.task("first", "rm -rf out; mkdir out; echo 1 > out/x")
+    project.task("second", "rm -rf out; mkdir out; echo 2 | tee out/x > out/y", after=["first"])
+    project.run()
+    assert project.run().cached == ["first", "second"]
+    assert (project / "out/x").read_text() == (project / "out/y").read_text() == "2\n"
+    project.write("out/y", "mine")
+    assert project.run("first").executed == ["first"]
+
+
 def test_what_follows_a_task_that_is_never_reused_runs_too(project, either_way):
     project.task("ask", "true", reuse=False)
     project.task("next", "true", after=["ask"])

@@ -113,6 +113,7 @@ def plan_restoration(
         # The task began without the folder, and might have emptied it.
         elif split(path)[0] in made and not (
             products.is_unrelated(task, path)
+            or products.is_left_beside(task, path, content)
             or products.is_noise(task, path, result.caches)
             or checkout.inputs.output_patterns(task).excluded.selects(path)
         ):

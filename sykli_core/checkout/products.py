@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from ..contract.model import Task
 from ..files.contents import MISSING
+from ..files.folders import list_folder
 from ..files.paths import NEVER_INPUTS, ancestors, enclosing, holds_name, is_editor_file, split
 from ..files.patterns import Patterns
 from ..files.snapshot import Snapshot
@@ -69,6 +70,26 @@ class Products:
         return is_cache and (
             self._snapshot.is_ignored(path) or not self._snapshot.repositories.is_tracked(path)
         )
+
+    def is_left_beside(self, task: Task, path: str, content: str) -> bool:
+        """Whether a task that this one is not after has left this very file."""
+        return any(
+            self.left_by(maker).get(path) == content and task.name not in self._followers_of(maker)
+            for maker in self.makers_of(path)
+        )
+
+    def holds_only_caches(self, path: str, caches: tuple[str, ...]) -> bool:
+        """Whether a folder, such as `node_modules`, was made just to keep some of `caches` in."""
+        absolute, prefix = self._snapshot.contents.absolute, f"{split(path)[1]}/"
+        if not (is_inside(path) and any(each.startswith(prefix) for each in caches)):
+            return False
+        pending = [path]
+        for each in pending:
+            if not _patterns(caches).matches(each):
+                if not (listing := list_folder(absolute(each), 0)):
+                    return False
+                pending += (f"{each}/{name}" for name in (*listing.files, *listing.folders))
+        return True
 
     def uses(self, markers: Iterable[str]) -> bool:
         """Whether any file in the repository has one of these names, in which `*` is any text."""

@@ -12,7 +12,7 @@ from functools import cache
 import msgspec
 from msgspec import Struct
 
-from ..checkout.answers import LISTED, Mismatch
+from ..checkout.answers import LISTED, SOUGHT, Mismatch
 from ..checkout.checkout import Checkout
 from ..checkout.outputs import Listing, Restoration, plan_restoration
 from ..contract.model import Task
@@ -162,6 +162,8 @@ def broken_answers(
     """The answers that differ now. A listing gives one for each name that came or went."""
     for mismatch in checkout.answers.mismatches(parts):
         path, verb, then, now = mismatch
+        if verb == SOUGHT and checkout.products.holds_only_caches(path, caches):
+            continue
         if verb != LISTED or now == f"/{MISSING}":
             if not (verb == LISTED and path in outputs and not then):
                 yield mismatch

@@ -191,6 +191,8 @@ class TraceBuilder:
                 )
         if access & Access.WRITES and not (is_same and before):
             self._examine_write(absolute, place, access, content)
+        elif not is_same and self._is_as_good_as_missing(absolute, place):
+            self._add(place, answers.SOUGHT, MISSING)
         elif not is_same or (status and self._is_racy(place, status)):
             (self._trace.changed if before else self._trace.appeared).add(place.path)
             self._add(place, _verb(access, before is not None), UNKNOWN)
@@ -268,7 +270,8 @@ class TraceBuilder:
 
     def _note_unsteady(self, absolute: str) -> None:
         is_seen = absolute in self._counted or split(absolute)[0] in self._counted
-        if is_seen and (place := self._place(absolute, 0)):
+        place = self._place(absolute, 0) if is_seen else None
+        if place and not self._is_as_good_as_missing(absolute, place):
             is_noise = self._checkout.products.is_noise(self._task, place.path, self._trace.caches)
             if absolute in self._counted or not is_noise:
                 self._trace.appeared.add(place.path)
@@ -291,6 +294,10 @@ class TraceBuilder:
             rows[place.path] = verb + answer
             if place.alias:
                 rows[place.alias] = verb + answer
+
+    def _is_as_good_as_missing(self, absolute: str, place: Place) -> bool:
+        products, was_missing = self._checkout.products, absolute not in self._seen.before
+        return was_missing and products.holds_only_caches(place.path, self._trace.caches)
 
     def _is_output(self, path: str) -> bool:
         outputs = self._declared_outputs

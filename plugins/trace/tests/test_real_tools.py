@@ -570,3 +570,31 @@ def test_an_empty_folder_that_another_task_leaves_reruns_nothing(project):
     assert misses(project) == []
     project.write(".benchmarks/a.py")
     assert "lint" in [each["task"] for each in misses(project)]
+
+
+@pytest.mark.parametrize(
+    ("added", "is_meanwhile"),
+    [("word/index.js", True), (".bin/node", False), (".cache/generated.js", False)],
+)
+def test_a_folder_that_is_made_for_a_cache_holds_no_packages(project, added, is_meanwhile):
+    needs("node")
+    project.write(".gitignore", "node_modules")
+    project.write("test.js", "fs.mkdirSync('node_modules/.vite/vitest', {recursive: true})")
+    seek = "node -e 'try { require(`word`) } catch {}'"
+    if is_meanwhile:
+        project.task("lint", f"{seek}; until test -e node_modules; do sleep 0.02; done")
+        project.task("test", 'sleep 0.3; node -e "$(cat test.js)"')
+    else:
+        project.task("lint", seek)
+        project.task("test", 'node -e "$(cat test.js)"', after=["lint"])
+    passes(project)
+    assert misses(project) == []
+    project.write(f"node_modules/{added}")
+    assert "lint" in [each["task"] for each in misses(project)]
+
+
+def test_a_task_that_runs_no_node_minds_an_empty_folder_of_packages(project):
+    project.task("bare", "test ! -e node_modules")
+    passes(project)
+    (project / "node_modules").mkdir()
+    assert project.run().code == 1
