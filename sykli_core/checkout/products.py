@@ -131,4 +131,4 @@ class Products:
 
 @lru_cache(maxsize=64)
 def _patterns(names: tuple[str, ...]) -> Patterns:
-    return Patterns(f"**/{name}" for name in names)
+    return Patterns(name if name.startswith("./") else f"**/{name}" for name in names)

@@ -101,11 +101,12 @@ class _ExternalPaths:
         self.temporary = {*map(real, (temporary, "/tmp", "/var/tmp", "/dev/shm"))}
         prefixes = {folder.removesuffix("/bin") for folder in bins}
         self._toolchains = prefixes - self.above - {self._home, self._root}
-        #: The caches that may lie anywhere, by name.
-        self.cache_names = tuple(sorted({p[3:] for p in caches if p.startswith("**/")}))
-        anywhere = [f"**/{name}" for name in self.cache_names]
+        anywhere = sorted({p for p in caches if p.startswith("**/")})
         fixed = [relative(real(p), self._root) for p in caches if p[0] == "/"]
-        self.inner_caches = Patterns([*anywhere, *(f"./{p}" for p in fixed if p and p[0] != "/")])
+        inner = sorted({f"./{p}" for p in fixed if p and p[0] != "/"})
+        self.inner_caches = Patterns([*anywhere, *inner])
+        #: The caches that may lie anywhere, by name; then those in one folder, by `./` and path.
+        self.cache_names = (*(p[3:] for p in anywhere), *(p for p in inner if "/" in p[2:]))
         # A cache cannot be what holds the checkout.
         outer = [p for p in fixed if p[:1] == "/" and not Patterns([p[1:]]).matches(self._root[1:])]
         self._outer_caches = Patterns([*anywhere, *(p[1:] for p in outer)])

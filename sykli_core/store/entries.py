@@ -55,7 +55,7 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     #: the programs that the task sought on it.
     search_path: bytes = b""
     programs: bytes = b""
-    #: Names that its tools keep caches under.
+    #: Names that its tools keep caches under, or paths that start with `./`.
     caches: tuple[str, ...] = ()
     #: The git-ignored files that `verify` must find, and the other machines that it talked to.
     ignored_reads: bytes = b""

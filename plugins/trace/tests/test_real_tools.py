@@ -395,6 +395,18 @@ def test_cargo_tasks_that_share_a_new_build_folder_are_all_stored(project):
     assert misses(project) == []
 
 
+def test_a_clean_build_is_reused_beside_the_caches_that_it_left(project):
+    needs("cargo")
+    apply(project, {name: CARGO.files[name] for name in (".gitignore", "Cargo.toml")})
+    project.write("src/lib.rs")
+    project.task("build", "cargo clean && cargo build")
+    project.shell("cargo build")
+    passes(project)
+    assert misses(project) == []
+    project.write("target/debug/mine")
+    assert len(misses(project)) == 1
+
+
 def test_ccache_hides_no_header_and_causes_no_rerun(project, tmp_path):
     needs("ccache", "cc")
     apply(project, {".gitignore": "a.o", "a.c": '#include "a.h"\n', "a.h": "int a;\n"})
