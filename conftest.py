@@ -1,7 +1,7 @@
 """Spares the suite most of Python's start-up, which it would otherwise pay thousands of times.
 
 `project.sykli` and `project.run` get their process from a fork server that has imported sykli's
-libraries and core. `project.start` and `project.shell` still start one from nothing.
+core and plugins. `project.start` and `project.shell` still start one from nothing.
 """
 
 import os
@@ -19,10 +19,16 @@ from sykli_core.testing import ScratchProject
 #: Python reads these as it starts, so a test that sets one needs a start of its own.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ")
 SERVER = """
-import os, pickle, signal, socket, sys
-import sykli_core.cli.main, sykli_core.running.run, sykli_core.running.executions
-import sykli_core.contract.validation, sykli_core.files.trees, sykli_core.verifying
+import gc, importlib, os, pickle, pkgutil, re, signal, socket, sys
+import sykli_core
 from sykli_core.__main__ import main
+
+# These run in other processes, or are large and seldom needed, and would slow every fork.
+LEFT_OUT = r"testing|supervisor|results\\.|sykli_(watch|graph|evidence|production)\\."
+for module in pkgutil.walk_packages(sykli_core.__path__, "sykli_core."):
+    if not re.search(LEFT_OUT, module.name):
+        importlib.import_module(module.name)
+gc.freeze()
 
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 requests = socket.socket(fileno=int(sys.argv[1]))

@@ -92,7 +92,8 @@ def layers() -> None:
 def suite(*arguments: str) -> None:
     # The tests start sykli thousands of times, and must not compile it each time.
     call("python", "-m", "compileall", "-q", "sykli_core", "plugins", "contrib")
-    call("pytest", "--quiet", "-rs", "--numprocesses=auto", *arguments)
+    workers = (os.cpu_count() or 1) + 1  # Many tests wait for a server, a signal or a timeout.
+    call("pytest", "--quiet", "-rs", f"--numprocesses={workers}", *arguments)
 
 
 def test(*arguments: str) -> None:
