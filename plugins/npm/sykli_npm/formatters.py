@@ -14,7 +14,9 @@ _PRETTIER = r"""\bprettier\b[^&|;\n]*(?: ['"]?\./?['"]?(?!\S)|json|\*['"]?(?!\S)
 #: It reads Prettier's ignore file, and takes the whole folder unless it is given a path.
 _OXFMT = r"\b(?:oxfmt|vp (?:check|fmt))(?: +(?:-\S+|\./?))* *(?:$|[&|;\n])"
 _BIOME_SETTINGS = ("biome.json", "biome.jsonc")
-_CSPELL_SETTINGS = ("cspell.json", ".cspell.json", "cspell.jsonc", "cspell.config.json")
+_CSPELL_SETTINGS = tuple(
+    f"{name}.json{end}" for name in ("cspell", ".cspell", "cspell.config") for end in ("", "c")
+)
 _NO_FORMATTER = ('"formatter": {', '\t"enabled": false', "}")
 _BIOME_PACKAGE = "@biomejs/biome"
 #: Where the list of overrides starts, and else the place for a new one.
@@ -35,14 +37,16 @@ def new_settings(repository: Repository) -> dict[str, str]:
     """Biome and CSpell have no ignore file, so their settings get an override."""
     layout, texts = repository.layout, {}
     for name in filter(layout.holds, (*_BIOME_SETTINGS, *_CSPELL_SETTINGS)):
-        text = layout.text(name)
+        text = base = layout.text(name)
         if name in _CSPELL_SETTINGS:
+            # The name is now also in other tools' settings.
+            base = _with_override(text, ['"filename": "**",', '"words": ["sykli"]']) or ""
             lines = ['"filename": ["sykli.*", ".sykli/**"],', '"enabled": false']
         else:
             key = "include" if _is_biome_1(repository, text) else "includes"
             lines = [f'"{key}": ["sykli.json", ".sykli/**"],', *_NO_FORMATTER]
         is_plain = "\ufffd" not in text and not os.path.islink(os.path.join(layout.folder, name))
-        if is_plain and ".sykli" not in text and (new := _with_override(text, lines)):
+        if is_plain and ".sykli" not in text and (new := _with_override(base, lines)):
             texts[name] = new
     return texts
 

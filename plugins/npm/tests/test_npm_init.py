@@ -351,4 +351,5 @@ def test_cspell_is_told_to_pass_over_syklis_files(project):
     lines = (project / "cspell.json").read_bytes().split(b"\r\n")
     assert lines.pop(-4) == b"  // Ours"
     own = {"filename": ["sykli.*", ".sykli/**"], "enabled": False}
-    assert json.loads(b"".join(lines)) == {"overrides": [own], "words": []}
+    word = {"filename": "**", "words": ["sykli"]}
+    assert json.loads(b"".join(lines)) == {"overrides": [own, word], "words": []}

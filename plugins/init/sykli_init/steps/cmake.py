@@ -20,7 +20,8 @@ def usual_steps(layout: Layout) -> list[Script]:
     source = next((f for f in ("", "test", "tests") if layout.holds(join(f, _LISTS))), None)
     if source is None or not _HAS_TESTS.search(text := layout.text(path := join(source, _LISTS))):
         return []
-    options = "".join(f" -D{name}=ON" for name in dict.fromkeys(_TEST_OPTION.findall(text)))
+    names = [*_TEST_OPTION.findall(text), *re.findall(r"\bBUILD_TESTING\b", text)]
+    options = "".join(f" -D{name}=ON" for name in dict.fromkeys(names))
     commands = (
         f"cmake -S {source or '.'} -B build{options}",
         "cmake --build build",
