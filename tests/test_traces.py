@@ -408,6 +408,17 @@ def test_two_tasks_may_fill_one_folder_that_either_makes(project):
     assert project.run().cached == ["first", "second"]
 
 
+def test_removing_what_is_not_there_does_not_depend_on_its_folder(project):
+    project.task("first", "rm -rf out/first; rm -f out/log; chmod -f +x out/run; true")
+    project.run()
+    (project / "out").mkdir()
+    assert project.run().cached == ["first"]
+    for name in ("first", "log", "run"):
+        file = project.write(f"out/{name}")
+        assert project.run().executed == ["first"]
+        file.unlink(missing_ok=True)
+
+
 def test_two_tasks_may_each_clear_one_folder_and_fill_it(project):
     project.task("first", "rm -rf out; mkdir out; echo 1 > out/x")
     project.task("second", "rm -rf out; mkdir out; echo 2 | tee out/x > out/y", after=["first"])

@@ -117,8 +117,9 @@ class Decoder:
     def find(
         self, thread: int, folder: int, address: int, *, follow: bool
     ) -> tuple[bytes | None, os.stat_result | None]:
+        """What a call needs to be there already."""
         path = self.path(thread, folder, address)
-        return self.journal.resolve(path, follow=follow) if path else (None, None)
+        return self.journal.resolve(path, follow=follow, is_look=True) if path else (None, None)
 
     def find_entry(
         self, thread: int, folder: int, address: int

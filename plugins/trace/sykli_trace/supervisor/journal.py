@@ -137,8 +137,13 @@ class Journal:
         if real in self.listings and real not in self._reopened:
             return
         self._reopened.discard(real)
-        with os.scandir(real or b"/") as entries:
-            names = [each.name + b"/" * each.is_dir(follow_symlinks=False) for each in entries]
+        try:
+            with os.scandir(real or b"/") as entries:
+                names = [each.name + b"/" * each.is_dir(follow_symlinks=False) for each in entries]
+        except FileNotFoundError:  # Someone else has just removed it, as two pytests may.
+            self.note(real, None, STAT)
+            self.unsteady.add(real)
+            return
         self.note(real, status_of(real), LIST)
         if (first := self.listings.setdefault(real, names)) != names:
             self.unsteady.update(b"%s/%s" % (real, n.rstrip(b"/")) for n in {*first} ^ {*names})
