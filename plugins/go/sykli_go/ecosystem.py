@@ -103,13 +103,13 @@ class Go(Ecosystem):
         has_root = any(
             map(layout.holds, ("go.mod", "package.json", "Cargo.toml", "pyproject.toml"))
         )
-        aside = [each for each in members if has_root and self._is_aside(modules, each.folder)]
+        aside = [each for each in members if has_root and self._is_aside(layout, each.folder)]
         tasks = list(self._missing_tests(layout, [each for each in members if each not in aside]))
         if any(task.each and task.name == "test" for task in (*tasks, *self._steps.adopted)):
             tasks += (Task(f"test:{each.name}", enabled=False) for each in aside)
         if aside:
             names = abridge([each.folder for each in aside])
-            notes.append(f"no task for these Go modules, which have no tests: {names}")
+            notes.append(f"no task for these Go modules, which nothing tests: {names}")
         has_settings = any(path.startswith(".golangci.") for path in layout.files)
         is_linted = any(step.command.startswith(_LINT) for step in layout.wrapped)
         if members and has_settings and not (self._steps.adopted or is_linted):
@@ -131,10 +131,11 @@ class Go(Ecosystem):
         self._read = self._read or Modules(layout)
         return self._read
 
-    @staticmethod
-    def _is_aside(modules: Modules, folder: str) -> bool:
+    def _is_aside(self, layout: Layout, folder: str) -> bool:
+        modules = self._modules(layout)
         module = modules.by_folder[folder]
-        is_own = module.has_tests or modules.workspace_of(folder) or not folder
+        is_tested = module.has_tests and not _is_passed_over(layout, folder)
+        is_own = is_tested or modules.workspace_of(folder) or not folder
         return not is_own and bool(module.required - {m.path for m in modules.by_folder.values()})
 
     def _missing_tests(self, layout: Layout, members: Sequence[Member]) -> Iterator[Task]:
@@ -148,6 +149,17 @@ class Go(Ecosystem):
             tested = {enclosing(folder, self._modules(layout).by_folder) for folder in folders}
             for each in (member for member in members if member.folder not in tested):
                 yield Task(f"test:{each.name}", TEST, workdir=each.folder or None, ecosystem="go")
+
+
+def _is_passed_over(layout: Layout, folder: str) -> bool:
+    """Whether CI calls `go test` itself, and never names this module nor goes through them all."""
+    text = "\n".join(layout.text(p) for p in layout.files if p.startswith(".github/workflows/"))
+    top = re.escape(folder.partition("/")[0])
+    return (
+        "go test" in text
+        and not re.search(rf"\b({top}|find|for \w+ in|xargs|working-directory)\b", text)
+        and not any(_TESTS.match(step.command) for step in layout.wrapped)
+    )
 
 
 def _root_name(modules: Modules) -> str:

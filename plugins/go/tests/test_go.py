@@ -177,5 +177,21 @@ def test_an_inner_module_with_no_tests_and_its_own_dependencies_gets_no_task(pro
     module(project, ".", "top")
     module(project, "examples", "examples", "require example.org/absent v1.0.0\n")
     module(project, "plain", "plain", "require example.com/top v1.0.0\n")
-    assert "which have no tests: examples" in init(project)[1]
+    assert "which nothing tests: examples" in init(project)[1]
     assert sorted(listed(project)) == ["test:plain", "test:top"]
+
+
+@pytest.mark.parametrize(
+    ("command", "is_kept"),
+    [("true", False), ("cd bench && go vet", True), ("for m in */; do go test -C $m; done", True)],
+)
+def test_an_inner_module_with_its_own_dependencies_is_tested_if_ci_may_do_so(
+    project, command, is_kept
+):
+    needs("go")
+    module(project, ".", "top")
+    module(project, "bench", "bench", "require example.org/absent v1.0.0\n")
+    project.write("bench/lib_test.go", "package bench\n")
+    workflow(project, "go test ./...", command)
+    init(project)
+    assert ("test:bench" in listed(project)) == is_kept

@@ -19,7 +19,9 @@ _FOR_OTHER_SYSTEM = re.compile(
     r".*\b(win(e|32|dows\w*)|mingw\w*|msys\w*|cygwin\w*|darwin|\w+bsd|sunos|haiku|aix)\b"
 )
 _REFERENCE = re.compile(r"\$[({]([\w.-]+)[)}]")
-_BUILT_IN = {"MAKE": "make", "CC": "cc", "CXX": "g++", "RM": "rm -f"}
+_BUILT_IN = {"MAKE": "make", "CC": "cc", "CXX": "g++", "CPP": "cc -E", "RM": "rm -f"} | {
+    name.upper(): name for name in ("ar", "as", "ld", "lex", "yacc", "makeinfo")
+}
 #: Variables may refer to each other without end; past these limits a text stays as it is.
 _DEPTH_LIMIT, _LENGTH_LIMIT = 5, 4096
 

@@ -163,6 +163,12 @@ def test_a_c_project_with_no_check_target_is_built(project):
     assert project.sykli("list", "--json").tasks.keys() == {"build"}
 
 
+def test_a_recipe_may_name_a_program_by_a_built_in_variable(project):
+    needs("ar")
+    project.write("Makefile", "test:\n\t$(AR) rcs lib.a\n")
+    assert init(project) == {"test": "make test"}
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems keep every branch")
 def test_a_program_for_another_system_need_not_be_installed(project):
     branches = "ifeq (linux,$(P))\nA = 1\nelse ifeq (wine,$(P))\nRUN = absent-wine\nendif\n"

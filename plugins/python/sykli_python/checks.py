@@ -55,7 +55,7 @@ def is_guess(package: Package, check: str) -> bool:
         return False
     if check == "types":
         return mypy_targets(package) != []
-    files = ("pyproject.toml", *package.matching(*_AUTOMATION))
+    files = ("pyproject.toml", *package.matching(*_AUTOMATION, "{script,scripts,bin}/*", "*.sh"))
     return package.mentions(r"\bruff (check|format)( -\S+)* [\w{$]", *files)
 
 

@@ -33,7 +33,7 @@ _OPTIONAL_PLUGINS = {
     "pytest-cov": (r"--(no-)?cov\b.*", r"--cov(-report|-config|-fail-under|-context)?"),
     "pytest-xdist": (r"-n(=?(\d+|auto|logical))?|--(numprocesses|dist)\b.*", r"-n|--\w+"),
 }
-_SET_UP = ("pip", "pip3", "venv", "virtualenv", "ensurepip")
+_SET_UP = ("pip", "pip3", "venv", "virtualenv", "ensurepip", "site", "sysconfig", "platform")
 
 
 class Proposer:

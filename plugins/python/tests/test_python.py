@@ -98,6 +98,11 @@ def test_hello_reruns_for_code_and_not_for_prose(project):
             {"pyproject.toml": "[tool.mypy]\n[tool.ruff]\n[tool.pytest]", "lib/__init__.py": ""},
             ["ruff check --no-fix .", "python3 -m mypy lib", "python3 -m pytest"],
         ),
+        (
+            {"pyproject.toml": "[tool.ruff]\n[tool.pytest]", ".github/workflows/a.yml": ""}
+            | {"scripts/check": "ruff check $SOURCES"},
+            ["python3 -m pytest"],
+        ),
     ],
 )
 def test_proposes_what_is_configured(project, files, commands):
