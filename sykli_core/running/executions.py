@@ -267,8 +267,14 @@ class Executions:
             after = fingerprint(checkout, task, before.after)
         except SykliError:  # An input has gone, which comparing the files will show.
             after = replace(before, declared=checkout.inputs.declared(task))
+        beside = [each.attempt for each in self.running.values() if each is not execution]
         settlement = Settlement(
-            checkout, execution.start_state, after, execution.attempt, self.services.of(task)
+            checkout,
+            execution.start_state,
+            after,
+            execution.attempt,
+            self.services.of(task),
+            lambda: map(Attempt.observed_so_far, beside),
         )
         trace, paths = (
             settlement.trace,

@@ -17,6 +17,7 @@ from ..text import printable
 from ..wording import abridge
 from .attempts import Attempt
 from .collecting import OutputCollector
+from .crawls import Others
 from .service_traces import ServiceTraces
 from .services import Service
 from .tracing import StartState, Trace, TraceBuilder
@@ -35,6 +36,7 @@ class Settlement:
         after: Decision,
         attempt: Attempt,
         services: Sequence[Service],
+        others: Others,
     ):
         self._checkout, self._start_state, self._task = checkout, start_state, after.task
         #: Its services that another run has up.
@@ -45,7 +47,7 @@ class Settlement:
         #: Optional inputs that appeared while it ran, and are taken to be its work.
         self.born: set[str] = set()
         checkout.observations = {self._task.name: seen} if seen else {}
-        self.trace = TraceBuilder(checkout, start_state, seen).build() if seen else Trace()
+        self.trace = TraceBuilder(checkout, start_state, seen, others).build() if seen else Trace()
         served.add_to(self.trace, attempt.observation)
         self._compare(start_state.decision.declared, after.declared)
         self.blind = checkout.blind_rule.files(self._task) if self.why_blind else None

@@ -21,6 +21,7 @@ from ..files.snapshot import net_changes
 from ..files.stamps import identity_of, is_coarse, is_fresh, status_of
 from ..hooks import Detector
 from ..interfaces import Access, Observation
+from .crawls import Crawls, Others
 from .places import PathClassifier, Place
 
 #: The answer for a file that changed under the task. Nothing equals it.
@@ -82,7 +83,9 @@ class Trace:
 
 
 class TraceBuilder:
-    def __init__(self, checkout: Checkout, start_state: StartState, seen: Observation):
+    def __init__(
+        self, checkout: Checkout, start_state: StartState, seen: Observation, others: Others = tuple
+    ):
         task = start_state.decision.task
         self._checkout, self._start_state, self._task, self._seen = (
             checkout,
@@ -91,6 +94,7 @@ class TraceBuilder:
             seen,
         )
         self._places = PathClassifier(checkout, task, seen)
+        self._crawls = Crawls(checkout, task, seen, others)
         root = checkout.project.root
         written = (relative(path, root) for path, a in seen.accesses.items() if a & Access.WRITES)
         checkout.snapshot.notice([path for path in written if is_inside(path)])
@@ -162,6 +166,8 @@ class TraceBuilder:
                 if access & Access.WRITES and place.path in self._edits:
                     self._trace.written.add(place.path)
                     self._trace.edited[place.path] = ""
+                return None
+            if is_unread and self._crawls.met_in_passing(absolute, place.path):
                 return None
         return place
 

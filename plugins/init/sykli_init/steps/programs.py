@@ -72,7 +72,7 @@ _LAUNCHER = re.compile(
 _TAKES_VALUE = _set(
     "-C -f -n -p -P -I -u -w -F -W -X --with --group --extra --python --package --project "
     "--only-group --directory --filter --prefix --workspace --dir --cwd --source "
-    "--rcfile --manifest-path"
+    "--rcfile --manifest-path --ignore --deselect"
 )
 #: Commands whose verdict rests on more than the code, by the words in them.
 _UNREPEATABLE = {
