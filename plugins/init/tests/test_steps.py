@@ -501,3 +501,10 @@ def test_a_cmake_project_gets_one_task_that_tests_it(project, init, job):
 def test_a_javascript_file_is_not_read_as_a_shell_script(project, init):
     project.write("tools/check.ts", "console.log(`${count} files`)\n")
     assert commands(init(ci=steps("env ./tools/check.ts"))[0]) == ["env ./tools/check.ts"]
+
+
+def test_tests_that_leave_out_the_benchmarks_measure_no_speed(project, init):
+    project.write("requirements.txt", "pytest")
+    project.write("test_a.py", "def test_a(): pass")
+    tasks, output = init(ci=steps("pytest --ignore benchmark --doctest-modules"))
+    assert "--doctest-modules" in tasks["test"]["run"], output
