@@ -19,7 +19,8 @@ def plain_text(log: bytes) -> str:
     """A command's output as text that cannot drive a terminal: no escapes or control characters."""
     escapes = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]"
     text = log.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    return re.sub(rf"{escapes}|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+    # Whole runs, since each match costs memory. One ends before an escape may begin.
+    return re.sub(rf"{escapes}|\x1b|[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f-\x9f]+", "", text)
 
 
 def excerpt(log: bytes, limit: int) -> str:

@@ -63,7 +63,7 @@ def test_c40_a_flood_of_output_is_cut_in_flat_memory(project, peak_memory):
     assert record["stdout_bytes_dropped"] == 150_000_001 - (1 << 20)
     assert "bytes cut here" in run.stderr
     assert "1 passed" in run.stderr
-    assert megabytes < 150
+    assert megabytes < 120
 
 
 def test_c41_a_secret_is_kept_nowhere(project, every_file):
