@@ -400,6 +400,20 @@ def test_a_task_that_removes_its_old_product_spoils_no_receipt(project):
         assert [file.name for file in (project / "out").iterdir()] == [f"chunk-{version}"]
 
 
+def test_a_task_may_swap_a_folder_of_its_own_for_a_new_one(project):
+    """As Vite does with the dependencies that it has bundled."""
+    project.write(".gitignore", "kept\n.sykli\n")
+    project.write("kept/deps/record", "0")
+    fill = "ls kept; cat kept/deps/record; mkdir kept/new; cp source kept/new/record"
+    project.task("bundle", f"{fill}; mv kept/deps kept/old; mv kept/new kept/deps; rm -r kept/old")
+    for version in "12":
+        project.write("source", version)
+        assert project.run().executed == ["bundle"]
+        assert project.run().cached == ["bundle"]
+    project.write("kept/other")
+    assert project.run().executed == ["bundle"]
+
+
 def test_two_tasks_may_fill_one_folder_that_either_makes(project):
     project.task("first", "mkdir -p out/first; echo 1 > out/first/file")
     project.task("second", "mkdir -p out/second; echo 2 > out/second/file", outputs=["out/second"])

@@ -125,16 +125,16 @@ class TraceBuilder:
                     trace.changed.add(GIT_INDEX)
             else:
                 self._examine(absolute, place, self._seen.accesses[absolute])
+        # A folder that it removed and made again is not new if an old file lives on in it.
+        for folder in with_ancestors(trace.edited) & trace.outputs.keys():
+            if f"{self._checkout.project.root}/{folder}" in self._seen.before:
+                del trace.outputs[folder]
         for absolute, names in self._seen.listings.items():
             if (place := self._counted.get(absolute)) and absolute in self._seen.before:
                 self._add_listing(absolute, place, names)
         for absolute in self._seen.unsteady:
             if not self._seen.accesses.get(absolute, 0) & Access.WRITES:
                 self._note_unsteady(absolute)
-        # A folder that it removed and made again is not new if an old file lives on in it.
-        for folder in with_ancestors(trace.edited) & trace.outputs.keys():
-            if f"{self._checkout.project.root}/{folder}" in self._seen.before:
-                del trace.outputs[folder]
         self._drop_implied_folders()
         return trace
 

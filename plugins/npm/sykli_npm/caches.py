@@ -19,7 +19,14 @@ _CACHING_PACKAGES = (
     "terser-webpack-plugin,vue-loader,webpack"
 )
 #: In the temporary folder and in `node_modules`. These go by the content of the sources.
-TEMPORARY_BY_CONTENT = ("node-compile-cache", "v8-compile-cache*", "jest_*", "tsx-*")
+TEMPORARY_BY_CONTENT = (
+    "node-compile-cache",
+    "v8-compile-cache*",
+    "jest_*",
+    "tsx-*",
+    "node-jiti",
+    "jiti",
+)
 INSTALLED_BY_CONTENT = (".vite/vitest", ".vite/results.json", ".cache/jiti")
 _IN_NODE_MODULES = re.compile(r"/node_modules/\.[ct][\w./-]*$")
 
