@@ -15,7 +15,7 @@ from .ecosystems import Ecosystems
 from .naming import Entry
 from .steps.finding import Candidate
 from .steps.model import Script, shown
-from .steps.programs import FIXES, PUBLISHES
+from .steps.programs import FIXES, PUBLISHES, installs_build
 from .steps.workflows import TURNED_OFF
 
 #: The ecosystems whose entries run a command just as CI does.
@@ -37,13 +37,15 @@ class Adoption:
         self._plainest: dict[tuple[str, str], Script] = {}
 
     def add(self, jobs: Sequence[Sequence[Candidate]]) -> None:
+        for job in jobs:
+            _leave_out_consumers(job)
         jobs = [list(chained(job)) for job in jobs]
         self.candidates += (each for job in jobs for each in job)
         for job in jobs:
             _leave_out_release(job)
         fixing = [each for job in jobs for each in fixers(job)]
         for each in fixing:
-            each.obstacle = f"{FIXES}, for a `git diff` to find"
+            each.obstacle = f"{FIXES}, for a later step to find"
         steps = {repr(c.script.step): c.script.step for c in self.candidates if not c.obstacle}
         found = tuple(each.script.step for each in fixing)
         self._layout = replace(self._layout, steps=tuple(steps.values()), fixers=found)
@@ -183,6 +185,17 @@ def _leave_out_release(job: Sequence[Candidate]) -> None:
     if release and not any(c.has_tests or c.kind in ("lint", "types", "check") for c in job):
         for each in (each for each in job if not each.is_build):
             each.obstacle = each.obstacle or f"prepares for {shown(release.script.text)}"
+
+
+def _leave_out_consumers(job: Sequence[Candidate]) -> None:
+    """A job that installs its build, and configures another, tries out what it installed."""
+    is_configured, install = False, ""
+    for each in job:
+        if each.kind == "configure":
+            is_configured = is_configured or not (each.obstacle or each.needs_build)
+            each.obstacle = each.obstacle or (install and f"follows {install}")
+        elif is_configured and installs_build(each.script.words):
+            install = shown(each.script.text)
 
 
 def _may_prepare(candidate: Candidate) -> bool:

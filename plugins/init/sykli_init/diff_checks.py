@@ -1,4 +1,4 @@
-"""Steps that CI judges afterwards, by a *diff check* such as `git diff --exit-code`."""
+"""Steps that CI judges afterwards by a *diff check*, such as `git diff --exit-code`, or commits."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from sykli_core import Task
 
 from .steps.finding import Candidate
+from .steps.programs import COMMITS
 
 
 def fixers(job: Sequence[Candidate]) -> Iterator[Candidate]:
     """A formatter, or a step that neither checks nor builds, is there only to leave a diff."""
-    for step, following in pairwise(job):
-        if following.is_diff_check and not (step.obstacle or step.is_diff_check or step.has_tests):
+    commit = max((i for i, step in enumerate(job) if step.obstacle == COMMITS), default=0)
+    for index, (step, following) in enumerate(pairwise(job)):
+        is_watched = following.is_diff_check or index < commit
+        if is_watched and not (step.obstacle or step.is_diff_check or step.has_tests):
             only_checks = re.search(r"\bcheck\b", step.script.text)
             yield from [step] * (step.kind in ("", "format") and not only_checks)
 

@@ -209,6 +209,25 @@ def test_cmake_configures_builds_and_tests_in_one_task(project, init, script):
     assert project.run().tasks["test"]["outcome"] == "failed"
 
 
+@pytest.mark.parametrize("install", ["cmake --install out --prefix p", "make -C out install"])
+@pytest.mark.parametrize("use", ["ctest --build-and-test t u", "cmake -S t -B u; cmake --build u"])
+def test_a_build_against_the_installed_project_is_left_out(init, install, use):
+    needs("cmake", "make")
+    own = ("cmake -B out", "cmake --build out", "ctest --test-dir out")
+    tasks, output = init(ci=steps(*own[:2], install, own[2], use))
+    assert " && ".join(commands(tasks)) == " && ".join(own)
+    assert f"follows `{install}`" in output
+
+
+@pytest.mark.parametrize("commit", ["git commit -am x", {"uses": "autofix-ci/action@v1"}])
+def test_a_step_whose_changes_are_committed_is_a_fixer(project, init, commit):
+    scripts = {"test": "true", "readme": "node readme.js"}
+    project.write("package.json", json.dumps({"scripts": scripts}))
+    tasks, output = init(ci=steps("npm run readme", "npm test", commit))
+    assert [name for name, task in tasks.items() if not task.get("fixes")] == ["test"]
+    assert "`npm run readme`: rewrites files" in output
+
+
 def test_what_follows_a_build_that_is_left_out_is_left_out(init):
     tasks, output = init(ci=steps("linter", "no-such-tool build", "checker test"))
     assert commands(tasks) == ["linter"]

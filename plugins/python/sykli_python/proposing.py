@@ -28,6 +28,8 @@ _PROVISIONERS = (
 )
 _DISTRIBUTION_CHECKERS = ("twine", "check-wheel-contents", "pydistcheck", "auditwheel", "abi3audit")
 _PACKAGING = re.compile(r"sdist|bdist|install|develop|egg_info|check")
+#: The option with which each linter passes over a folder.
+_EXCLUDING = {"flake8": "extend-exclude", "pycodestyle": "exclude"}
 #: Options of pytest's plugins that change no verdict on a test, and those that take a value.
 _OPTIONAL_PLUGINS = {
     "pytest-cov": (r"--(no-)?cov\b.*", r"--cov(-report|-config|-fail-under|-context)?"),
@@ -66,7 +68,7 @@ class Proposer:
             self._notes.append(f"`{step.command}` ({step.source}) has no task: {reason}")
             return []
         runnable = self._for_environment(command, installed)
-        if runnable.tool == "flake8":
+        if runnable.tool in _EXCLUDING:
             runnable = self._past_environment(runnable, package, step.folder)
         if not self._can_run(runnable, installed, step.folder):
             return []
@@ -180,18 +182,20 @@ class Proposer:
         return command
 
     def _past_environment(self, command: Command, package: Package, folder: str) -> Command:
-        """Flake8 would walk into the environment, which CI keeps elsewhere."""
-        venv = venv_of(self._layout, folder)
-        tables = (package.section(name, "flake8") for name in (".flake8", "setup.cfg", "tox.ini"))
+        """Some linters would walk into the environment, which CI keeps elsewhere."""
+        venv, option = venv_of(self._layout, folder), _EXCLUDING[command.tool]
+        files = (".flake8", "setup.cfg", "tox.ini")
+        tables = (package.section(name, command.tool) for name in files)
         settings = {k.replace("_", "-"): v for each in tables for k, v in (each or {}).items()}
         paths = [w for w in command.words[1:] if self._layout.exists(join(folder, w))]
         name = (venv or "").rpartition("/")[2]
         is_told = name in " ".join([*command.words, *settings.values()])
         if is_told or (paths and not {".", "./"}.intersection(paths)):
             return command
-        # The option replaces the setting of that name.
-        names = [*re.findall(r"[^\s,]+", settings.get("extend-exclude", "")), name]
-        return replace(command, words=[*command.words, f"--extend-exclude={','.join(names)}"])
+        # The option replaces an earlier one, and the setting of that name.
+        given = re.findall(rf"--{option}[= ](\S+)", " ".join(command.words))
+        names = [*re.findall(r"[^\s,]+", [settings.get(option, ""), *given][-1]), name]
+        return replace(command, words=[*command.words, f"--{option}={','.join(names)}"])
 
     def _can_run(
         self, command: Command, installed: Installed, folder: str, *, is_last: bool = False

@@ -464,6 +464,11 @@ def proposed(project, installed, *commands, source=".github/workflows/ci.yml"):
         (["pytest", "pytest_cov"], "pytest --cov=a -n2 t", "pytest --cov=a t"),
         (["flake8"], "flake8 .", "flake8 . --extend-exclude=old,.venv"),
         (["flake8"], "flake8 t", "flake8 t"),
+        (
+            ["pycodestyle"],
+            "pycodestyle --exclude=a .",
+            "pycodestyle --exclude=a . --exclude=a,.venv",
+        ),
         (["other"], "green t", "python3 -m unittest discover -s t"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
 INSTALLS, FIXES, PUBLISHES = "installs or downloads", "rewrites files", "publishes or deploys"
+COMMITS = "commits what its job has changed"
 NEEDS_SECRET, _NEEDS_TOOLCHAIN = "needs a secret", "needs another toolchain"
 
 
@@ -62,6 +63,7 @@ _SHORT_WRITING = {
     "rubocop": "-[aAx]",
     "typos": "-w|--write-changes",
 }
+_CMAKE_MODES = _set("--build --install -E -P --workflow")
 _GIT_WRITING = _set(
     "add am apply checkout clean commit merge rebase reset restore stash switch tag"
 )
@@ -149,6 +151,8 @@ def hazard(words: Sequence[str]) -> str:
     elif "/" in words[0] or program.endswith(".sh"):
         jobs = [program, *jobs]
     parts = {part for job in jobs if not _names_check(job) for part in _parts(name_of(job))}
+    if program == "git" and verb == "commit":
+        return COMMITS
     if program in _PUBLISHERS or parts & {"publish", "deploy", "upload", "push"}:
         return PUBLISHES
     if program not in _UTILITIES and {"publish", "deploy"} & set(words):
@@ -192,6 +196,9 @@ def is_set_up(words: Sequence[str]) -> bool:
         return False
     if program == "git" and {"--exit-code", "--quiet", "--check"} & set(words) and verb == "diff":
         return False
+    # These say what the steps around them are for.
+    if (program, verb) == ("git", "commit") or installs_build(words):
+        return False
     return (
         program in (SHELL_WORDS | _UTILITIES) - _ASSERTIONS
         or program in ("codecov", "coveralls", "goveralls")
@@ -212,9 +219,16 @@ def is_assertion(words: Sequence[str]) -> bool:
     return words[0] in _ASSERTIONS
 
 
+def installs_build(words: Sequence[str]) -> bool:
+    """Whether it installs what a build folder holds."""
+    is_builder = bool(words) and name_of(words[0]) in ("cmake", "make", "ninja", "meson")
+    return is_builder and not {"--install", "install"}.isdisjoint(words)
+
+
 def configures(words: Sequence[str]) -> bool:
     program = name_of(words[0])
-    is_cmake = program == "cmake" and not {"--build", "-E", "-P", "--workflow"} & set(words)
+    is_cmake = program == "cmake" and _CMAKE_MODES.isdisjoint(words)
+    is_cmake = is_cmake or (program == "ctest" and "--build-and-test" in words)
     return is_cmake or program == "configure" or tuple(words[:2]) == ("meson", "setup")
 
 
@@ -224,7 +238,7 @@ def kind(words: Sequence[str]) -> str:
     program, given = _program(words), operands(words)
     if configures(words):
         return "configure"
-    if program in SHELL_WORDS | _UTILITIES | _ASSERTIONS:
+    if program in SHELL_WORDS | _UTILITIES | _ASSERTIONS or "--install" in words[1:2]:
         return ""
     # Inline code and addresses are no names, whatever words they hold.
     given = [word for word in given if not re.search(r"[\s(;]|:.*/", word) or program in _SHELLS]
@@ -268,7 +282,7 @@ def _installs(program: str, given: Sequence[str], words: Sequence[str]) -> bool:
         or (program in ("yarn", "bundle") and not given)
         or (program == "go" and (given[:2] == ["mod", "download"] or "@" in "".join(given[1:2])))
         or (program == "git" and verb in ("clone", "fetch", "pull", "submodule"))
-        or (program == "cmake" and ("--install" in words or "install" in words))
+        or (program == "cmake" and installs_build(words))
     )
 
 

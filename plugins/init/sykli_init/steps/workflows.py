@@ -13,6 +13,7 @@ from sykli_core.ecosystems import Layout
 from . import matrix
 from .expressions import Partial, interpolate, may_hold, resolve
 from .model import ROOT, Script, mapping, read_yaml, sequence, string, unknowns
+from .programs import COMMITS
 from .shell import calls, moved
 
 #: The scripts of one job, in order.
@@ -24,6 +25,7 @@ _SET_UP_ACTION = re.compile(
     r"^actions/(?!dependency-review)|setup|set-up|install|cache|toolchain|checkout|artifact|upload"
     r"|codecov|coveralls|harden|paths-filter|changed-files|alls-green|login|report|comment|mise"
 )
+_COMMITTING_ACTION = re.compile("autofix-ci|auto-commit|add-and-commit|create-pull-request")
 #: Actions that only run a command: the command, and the inputs that follow it with their defaults.
 _COMMAND_ACTIONS = {
     "pre-commit/action": ("pre-commit run", {"extra_args": ""}),
@@ -181,6 +183,8 @@ class Workflows:
                 toolchain = wanted if is_active else toolchain
             elif "download-artifact" in action and not scope.obstacle:
                 outer = outer.hindered("needs the files of another job")
+            elif _COMMITTING_ACTION.search(action):
+                yield Script(action, scope.files[-1], obstacle=COMMITS, is_label=True)
             elif action and not _SET_UP_ACTION.search(action):
                 yield Script(action, scope.files[-1], obstacle="is an action", is_label=True)
 
