@@ -23,26 +23,24 @@ def format_contract(contract: Contract | Mapping[str, Any], suffix: str = ".json
 
 def _format(value: object, depth: int, used: int) -> str:
     """JSON for a value nested `depth` deep, whose line already has `used` columns."""
-    flat, indent = json.dumps(value, ensure_ascii=False), "  " * (depth + 1)
-    if isinstance(value, dict) and value and (depth < 1 or used + len(flat) >= WIDTH):
-        heads = {key: f"{indent}{json.dumps(key, ensure_ascii=False)}: " for key in value}
+    flat, indent = _one_line(value), "  " * (depth + 1)
+    fits = used + len(flat) < WIDTH
+    if isinstance(value, dict) and value and not (depth and fits):
+        heads = {key: f"{indent}{_one_line(key)}: " for key in value}
         lines = [
             heads[key] + _format(item, depth + 1, len(heads[key])) for key, item in value.items()
         ]
         return "{\n" + ",\n".join(lines) + f"\n{indent[2:]}}}"
-    if isinstance(value, list | tuple) and value:
-        if not isinstance(value[0], str):
-            lines = [indent + _format(item, depth + 1, len(indent)) for item in value]
-        elif used + len(flat) < WIDTH:
-            return flat
-        else:
-            lines = [indent]
-            for item in (json.dumps(each, ensure_ascii=False) for each in value):
-                if lines[-1] == indent:
-                    lines[-1] += item
-                elif len(lines[-1]) + len(item) + 3 <= WIDTH:
-                    lines[-1] += f", {item}"
-                else:
-                    lines.append(indent + item)
+    if isinstance(value, list | tuple) and value and not (isinstance(value[0], str) and fits):
+        lines = [indent + _format(item, depth + 1, len(indent)) for item in value]
         return "[\n" + ",\n".join(lines) + f"\n{indent[2:]}]"
     return flat
+
+
+def _one_line(value: object) -> str:
+    """With spaces inside braces, which the usual linters of JSON ask for."""
+    if isinstance(value, dict) and value:
+        return f"{{ {', '.join(f'{_one_line(k)}: {_one_line(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_one_line, value))}]"
+    return json.dumps(value, ensure_ascii=False)

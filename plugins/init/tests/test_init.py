@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from sykli_core import Patterns
+from sykli_core import Patterns, format_contract
 from sykli_core.testing import needs
 
 PLUGIN = """
@@ -201,3 +201,13 @@ def test_force_keeps_a_copy_of_a_contract_that_is_not_committed(project):
     project.commit()
     done = project.sykli("init", "--force")
     assert (done.code, "kept" in done.stdout) == (0, False)
+
+
+def test_a_contract_is_laid_out_as_linters_of_json_ask():
+    names = [f"VARIABLE_{number}" for number in range(9)]
+    document = {"tasks": [{"name": "a", "env": {"B": '{"c"}'}}, {"name": "d", "inherit": names}]}
+    text = format_contract(document).decode()
+    assert json.loads(text) == document
+    lines = [line.strip().rstrip(",") for line in text.splitlines()]
+    assert r'{ "name": "a", "env": { "B": "{\"c\"}" } }' in lines
+    assert all(f'"{name}"' in lines for name in names)
