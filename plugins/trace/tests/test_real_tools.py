@@ -12,7 +12,6 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -20,7 +19,10 @@ import pytest
 
 from sykli_core.testing import needs
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the tracer needs Linux")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the tracer needs Linux"),
+    pytest.mark.usefixtures("temporary_folder"),
+]
 EDITS = int(os.environ.get("SYKLI_TESTS_EDITS", "7"))
 SEED = os.environ.get("SYKLI_TESTS_SEED", "0")
 PACKAGES = f".venv/lib/python{sysconfig.get_python_version()}/site-packages"
@@ -280,13 +282,6 @@ TRIALS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def temporary_folder(tmp_path, monkeypatch):
-    """The project lies in this pytest's own, and what holds a checkout is never a cache."""
-    (tmp_path / "tmp").mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-
-
 def apply(project, changes):
     for path, text in changes.items():
         if text is None:
@@ -311,17 +306,6 @@ def by_hand(project, trial):
     return subprocess.run(command, shell=True, cwd=project.root, env=kept, capture_output=True)
 
 
-def misses(project):
-    plan = project.sykli("plan", "--explain", "--json").json
-    return [each for each in plan["explanations"] if each["cache"]["status"] != "available"]
-
-
-def passes(project):
-    run = project.run("--jobs", "3")
-    assert run.code == 0, run.stderr
-    return run
-
-
 def set_up(project, trial):
     needs(*trial.programs)
     if not trial.programs:
@@ -338,22 +322,22 @@ def set_up(project, trial):
 
 
 @pytest.mark.parametrize("tool", TRIALS)
-def test_no_breaking_edit_is_a_hit_and_no_harmless_one_reruns(project, tool):
+def test_no_breaking_edit_is_a_hit_and_no_harmless_one_reruns(project, passes, misses, tool):
     set_up(project, trial := TRIALS[tool])
-    assert {task["evidence"] for task in passes(project).tasks.values()} == {"trace"}
-    assert misses(project) == []
+    assert {task["evidence"] for task in passes().tasks.values()} == {"trace"}
+    assert misses() == []
     assert by_hand(project, trial).returncode == 0
-    assert misses(project) == []
+    assert misses() == []
     project.write("README.md", "Edited prose.\n")
-    assert passes(project).executed == []
+    assert passes().executed == []
 
     # `plan` learns nothing, so one edit cannot help with the next.
     wrong_hits = []
     for name, changes in trial.edits.items():
         with edited(project, changes):
-            wrong_hits += [name] * (not misses(project))
+            wrong_hits += [name] * (not misses())
     assert wrong_hits == []
-    assert misses(project) == []
+    assert misses() == []
 
     chance, count = random.Random(SEED + tool), math.ceil(EDITS / len(TRIALS))
     names = chance.sample(list(trial.edits), len(trial.edits))
@@ -363,64 +347,33 @@ def test_no_breaking_edit_is_a_hit_and_no_harmless_one_reruns(project, tool):
             project.write(trial.source, project.read(trial.source) + "\n")
             if chance.random() < 0.5:
                 assert by_hand(project, trial).returncode == 0
-        passes(project)
+        passes()
         with edited(project, trial.edits[name]):
             if chance.random() < 0.3:
                 assert by_hand(project, trial).returncode != 0, name
             assert project.run().code == 1, name
 
 
-def test_prose_counts_that_ruff_has_in_its_cache(project):
-    command = f"{sys.executable} -m ruff format --preview --check"
-    apply(project, {"ruff.toml": "", "README.md": "```python\nx = 1\n```\n"})
-    project.task("format", command)
-    subprocess.run(command, shell=True, cwd=project.root, check=True)
-    passes(project)
-    project.write("README.md", "```python\nx=1\n```\n")
-    assert project.run().code == 1
-
-
-def test_init_leaves_it_to_the_trace_whether_ruff_formats_prose(project):
-    settings = '[project]\nname = "a"\ndependencies = ["ruff"]\n[tool.ruff.format]\n'
-    apply(project, {"pyproject.toml": settings, "a.py": "", "README.md": "Prose.\n"})
-    assert project.sykli("init").code == 0
-    tasks = {task["name"]: task for task in json.loads(project.read("sykli.json"))["tasks"]}
-    assert "inputs" not in tasks["format"]
-
-
-def test_cargo_tasks_that_share_a_new_build_folder_are_all_stored(project):
+def test_cargo_tasks_that_share_a_new_build_folder_are_all_stored(project, passes, misses):
     set_up(project, CARGO)
     shutil.rmtree(project / "target")
-    passes(project)
-    assert misses(project) == []
+    passes()
+    assert misses() == []
 
 
-def test_a_clean_build_is_reused_beside_the_caches_that_it_left(project):
+def test_a_clean_build_is_reused_beside_the_caches_that_it_left(project, passes, misses):
     needs("cargo")
     apply(project, {name: CARGO.files[name] for name in (".gitignore", "Cargo.toml")})
     project.write("src/lib.rs")
     project.task("build", "cargo clean && cargo build")
     project.shell("cargo build")
-    passes(project)
-    assert misses(project) == []
+    passes()
+    assert misses() == []
     project.write("target/debug/mine")
-    assert len(misses(project)) == 1
+    assert len(misses()) == 1
 
 
-def test_ccache_hides_no_header_and_causes_no_rerun(project, tmp_path):
-    needs("ccache", "cc")
-    apply(project, {".gitignore": "a.o", "a.c": '#include "a.h"\n', "a.h": "int a;\n"})
-    command = f"CCACHE_DIR={tmp_path}/ccache ccache cc -c a.c"
-    project.task("compile", "ccache cc -c a.c", env={"CCACHE_DIR": f"{tmp_path}/ccache"})
-    assert project.shell(command).code == 0
-    passes(project)
-    assert project.shell(command).code == 0
-    assert misses(project) == []
-    project.write("a.h", "broken\n")
-    assert project.run().code == 1
-
-
-def test_a_program_that_cargo_built_is_never_stale_or_missing(project):
+def test_a_program_that_cargo_built_is_never_stale_or_missing(project, passes):
     needs("cargo")
     apply(project, CARGO.files)
     project.task("build", "cargo build")
@@ -430,7 +383,7 @@ def test_a_program_that_cargo_built_is_never_stale_or_missing(project):
     project.commit()
 
     def says():
-        passes(project)
+        passes()
         return project.read("said")
 
     assert says() == "one"
@@ -443,170 +396,26 @@ def test_a_program_that_cargo_built_is_never_stale_or_missing(project):
     assert says() == "one"
 
 
-def test_what_tsc_skips_emitting_is_not_taken_for_built(project):
+def test_what_tsc_skips_emitting_is_not_taken_for_built(project, passes):
     needs("tsc")
     options = TSC_OPTIONS | {"noEmit": False, "outDir": "dist", "tsBuildInfoFile": "a.tsbuildinfo"}
     settings = json.dumps({"compilerOptions": options, "files": ["a.ts"]})
     apply(project, NODE_FILES | {"tsconfig.json": settings, "a.ts": "const a = 1;\n"})
     project.task("build", "tsc")
     assert by_hand(project, TSC).returncode == 0
-    passes(project)
+    passes()
     shutil.rmtree(project / "dist")
     (project / "a.tsbuildinfo").unlink()
-    passes(project)
+    passes()
     assert (project / "dist/a.js").exists()
 
 
-@pytest.mark.parametrize("path", [".coverage", "a.egg-info/PKG-INFO", "a.coverprofile"])
-def test_what_one_tool_leaves_for_another_counts(project, path):
-    apply(project, {".gitignore": path, "requirements.txt": "", "go.mod": "", path: "good"})
-    project.task("t", f"grep good {path}")
-    passes(project)
-    project.write(path, "bad")
-    assert project.run().code == 1
-
-
-def test_a_fixture_counts_although_it_is_named_like_scratch(project):
-    apply(project, {"requirements.txt": "", "data/.mypy_cache": "good"})
-    project.task("t", "grep good data/.mypy_cache", inputs=["requirements.txt"])
-    project.commit()
-    passes(project)
-    project.write("data/.mypy_cache", "bad")
-    assert project.run().code == 1
-
-
-def test_a_folder_that_is_named_with_a_slash_is_made_by_the_task(project):
-    project.write(".gitignore", "made\nmoved\n")
-    code = "import os; os.mkdir('made/'); os.mkdir('a'); os.rename('a/', 'moved/')"
-    project.task("make", f'{sys.executable} -c "{code}"; echo 1 | tee made/a moved/a')
-    passes(project)
-    shutil.rmtree(project / "made")
-    shutil.rmtree(project / "moved")
-    assert passes(project).cached == ["make"]
-    assert project.read("made/a") == project.read("moved/a") == "1\n"
-
-
-@pytest.mark.parametrize(
-    "command", ["rm b/other; cat b/lib; rm b/lib; echo 2 > b/lib", "cat b/lib; rm b/other"]
-)
-def test_removing_one_hard_link_is_no_edit_of_the_other(project, command):
-    project.write(".gitignore", "b\n")
-    os.link(project.write("b/lib", "1"), project / "b/other")
-    project.task("build", command)
-    assert project.verify(passes(project)).code == 0
-    assert misses(project) == []
-
-
-def test_documentation_that_cargo_wrote_earlier_spoils_no_pass(project):
+def test_documentation_that_cargo_wrote_earlier_spoils_no_pass(project, passes, misses):
     needs("cargo")
     apply(project, {name: CARGO.files[name] for name in (".gitignore", "Cargo.toml")})
     project.write("src/lib.rs", "pub fn one() {}\n")
     assert project.shell("cargo doc").code == 0
     project.write("src/lib.rs", "pub fn two() {}\n")
     project.task("docs", "cargo doc")
-    assert project.verify(passes(project)).code == 0
-    assert misses(project) == []
-
-
-def test_a_resolver_counts_only_what_it_seeks_above_the_checkout(project):
-    needs("vitest", "bun")
-    apply(project, {".gitignore": "node_modules\n", "vitest.config.mts": "export default {}"})
-    project.write("a.test.ts", 'test("a", () => {})')
-    project.task("test", "vitest run --globals")
-    project.task("list", """bun -e 'require("fs").readdirSync("..")'""")
-    passes(project)
-    (project.root.parent / "unrelated").touch()
-    assert [each["task"] for each in misses(project)] == ["list"]
-    (project.root.parent / "tsconfig.json").write_text("{}")
-    assert {each["task"] for each in misses(project)} == {"list", "test"}
-
-
-@pytest.mark.parametrize("is_edit", [False, True])
-def test_an_install_elsewhere_that_links_a_package_is_no_edit(project, tmp_path, is_edit):
-    project.write(".gitignore", "node_modules\n")
-    package = project.write("node_modules/dep/index.js", "1")
-    os.mkfifo(gate := tmp_path / "gate")
-    project.task("test", f"cat node_modules/dep/index.js {gate}")
-
-    def install():
-        with gate.open("w"):
-            package.write_text("2") if is_edit else os.link(package, tmp_path / "linked")
-
-    with ThreadPoolExecutor() as pool:
-        pool.submit(install)
-        assert bool(passes(project).tasks["test"].get("not_stored")) == is_edit
-
-
-def test_a_report_that_is_too_private_to_store_reruns_nothing(project):
-    """As c8 leaves one: under a new name each time, and closed to others."""
-    project.write(".gitignore", "coverage\n")
-    project.task("lint", "ls")
-    report = "rm -rf coverage/tmp; mkdir -p coverage/tmp; mktemp -p coverage/tmp"
-    project.task("test", f"ls; {report}; ls coverage coverage/tmp", after=["lint"])
-    passes(project)
-    for _ in range(2):
-        assert misses(project) == []
-        assert project.run("test", "--force").code == 0
-    shutil.rmtree(project / "coverage")
-    assert [each["task"] for each in misses(project)] == ["test"]
-
-
-@pytest.mark.parametrize(("call", "reruns"), [("os.stat", False), ("open", True)])
-def test_a_front_page_in_restructured_text_is_prose(project, call, reruns):
-    project.write("README.rst", "One.")
-    project.task("test", f"{sys.executable} -c \"import os; {call}('README.rst')\"")
-    passes(project)
-    project.write("README.rst", "Another.")
-    assert bool(misses(project)) == reruns
-
-
-@pytest.mark.parametrize("record", ["", ".cache/x", "node_modules/.cache/x", "../x"])
-def test_node_only_passes_prose_by_unless_it_may_have_a_record_of_it(project, record):
-    needs("node")
-    apply(
-        project, {"README.md": "Prose.", ".gitignore": ".cache\nnode_modules", "package.json": "{}"}
-    )
-    project.write("node_modules/glob/index.js", "fs.statSync('README.md')")
-    project.write(record or "unused", "the size and date that a run by hand saw")
-    reading = f"; fs.readFileSync('{record}')" if record else ""
-    project.task("test", f"node -e \"require('glob'){reading}\"")
-    passes(project)
-    project.write("README.md", "Other prose.")
-    assert bool(misses(project)) == bool(record)
-
-
-def test_an_empty_folder_that_another_task_leaves_reruns_nothing(project):
-    project.task("lint", "ls -A")
-    project.task("test", "mkdir -p .benchmarks", after=["lint"])
-    passes(project)
-    assert misses(project) == []
-    project.write(".benchmarks/a.py")
-    assert "lint" in [each["task"] for each in misses(project)]
-
-
-@pytest.mark.parametrize(
-    ("added", "is_meanwhile"),
-    [("word/index.js", True), (".bin/node", False), (".cache/generated.js", False)],
-)
-def test_a_folder_that_is_made_for_a_cache_holds_no_packages(project, added, is_meanwhile):
-    needs("node")
-    project.write(".gitignore", "node_modules")
-    project.write("test.js", "fs.mkdirSync('node_modules/.vite/vitest', {recursive: true})")
-    seek = "node -e 'try { require(`word`) } catch {}'"
-    if is_meanwhile:
-        project.task("lint", f"{seek}; until test -e node_modules; do sleep 0.02; done")
-        project.task("test", 'sleep 0.3; node -e "$(cat test.js)"')
-    else:
-        project.task("lint", seek)
-        project.task("test", 'node -e "$(cat test.js)"', after=["lint"])
-    passes(project)
-    assert misses(project) == []
-    project.write(f"node_modules/{added}")
-    assert "lint" in [each["task"] for each in misses(project)]
-
-
-def test_a_task_that_runs_no_node_minds_an_empty_folder_of_packages(project):
-    project.task("bare", "test ! -e node_modules")
-    passes(project)
-    (project / "node_modules").mkdir()
-    assert project.run().code == 1
+    assert project.verify(passes()).code == 0
+    assert misses() == []
