@@ -1,5 +1,7 @@
 """Whether a package has a compiled extension, and how to rebuild it without installing."""
 
+import shlex
+
 from msgspec import Struct
 
 from .environments import PYTHON
@@ -33,15 +35,23 @@ def extension_of(package: Package) -> Extension | None:
         return Extension(builder)
     if package.mentions(r"\bskbuild\b", "setup.py"):
         return Extension("scikit-build")
+    has_sources = any(path.endswith(_SOURCES) for path in package.files)
+    if any(path.endswith(".pyx") for path in package.files):
+        requires.add("cython")
+    tools = sorted(requires & _BUILD_TOOLS)
+    if has_sources and package.has("tool.poetry.build"):
+        # `poetry install` runs the script in place, unless it is only for a generated setup.py.
+        script = package.setting("tool.poetry.build.script", str)
+        if not script or package.setting("tool.poetry.build.generate-setup-file", bool):
+            return Extension("Poetry")
+        needs = (*requires & {"setuptools"}, *tools)
+        return Extension("Poetry", f"{PYTHON} {shlex.quote(script)}", needs)
     is_declared = package.has("tool.setuptools.ext-modules") or package.has("tool.setuptools-rust")
     is_scripted = package.mentions("ext_modules|cffi_modules|rust_extensions", "setup.py")
-    if not (is_declared or is_scripted) or not any(p.endswith(_SOURCES) for p in package.files):
+    if not (is_declared or is_scripted) or not has_sources:
         has_cython = any(path.endswith(".pyx") for path in package.files)
         return Extension("Cython") if has_cython else None
     script = (
         "setup.py" if package.holds("setup.py") else "-c 'import setuptools; setuptools.setup()'"
     )
-    command = f"{PYTHON} {script} {_IN_PLACE}"
-    if any(path.endswith(".pyx") for path in package.files):
-        requires.add("cython")
-    return Extension("setuptools", command, ("setuptools", *sorted(requires & _BUILD_TOOLS)))
+    return Extension("setuptools", f"{PYTHON} {script} {_IN_PLACE}", ("setuptools", *tools))

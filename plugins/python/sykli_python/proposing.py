@@ -280,8 +280,8 @@ class Proposer:
     def _builds(self, folders: set[str]) -> Iterator[tuple[str, Task]]:
         found = {f: e for f in sorted(folders) if (e := extension_of(self._packages.at(f)))}
         for folder, extension in found.items():
-            package = self._packages.at(folder)
-            if obstacle := self._obstacle(extension, self._installed(package)):
+            installed = self._installed(package := self._packages.at(folder))
+            if obstacle := self._obstacle(extension, installed):
                 self._note(
                     package,
                     f"no task rebuilds the compiled extension ({extension.builder}), so its tests "
@@ -289,7 +289,8 @@ class Proposer:
                 )
             else:
                 name = "build-ext" + f"-{self._packages.names[folder]}" * (len(found) > 1)
-                run = f"{launcher_of(self._packages.root_of(package))}{extension.command}"
+                command = Command.parse(f"{launcher_of(installed.root)}{extension.command}")
+                run = str(self._for_environment(command, installed))
                 env = self._build_variables.get(folder, {})
                 yield folder, Task(name, run, workdir=folder or None, env=env, ecosystem="python")
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -241,6 +242,25 @@ def test_an_extension_is_rebuilt_before_its_tests(project):
     assert tasks["test"]["after"] == tasks["types"]["after"] == ["build-ext"]
     assert (first := project.run("test")).code == 0, first.stdout
     assert project.run("test").executed == []
+    project.write("value.h", "#define VALUE 2\n")
+    assert project.run("test").tasks["test"]["outcome"] == "failed"
+
+
+def test_the_build_script_of_a_poetry_project_runs_before_its_tests(project):
+    needs("cc")
+    pytest.importorskip("setuptools")
+    project.write(".gitignore", "*.so\nbuild\n__pycache__\n.venv\n")
+    project.write("pyproject.toml", '[tool.poetry.build]\nscript = "compile.py"')
+    venv.create(project / ".venv", symlinks=True)
+    site = next(project.root.glob(".venv/lib/*/site-packages"))
+    (site / "tools.pth").write_text(sysconfig.get_path("purelib"))
+    (site / "native-1.dist-info").mkdir()
+    project.write("compile.py", f"import sys\nsys.argv += ['build_ext', '-if']\n{SETUP}")
+    project.write("native.c", NATIVE)
+    project.write("value.h", "#define VALUE 1\n")
+    project.write("test_a.py", CASE.format(module="native"))
+    assert init(project)["test"]["after"] == ["build-ext"]
+    assert project.run("test").code == 0
     project.write("value.h", "#define VALUE 2\n")
     assert project.run("test").tasks["test"]["outcome"] == "failed"
 
