@@ -58,7 +58,15 @@ def named(entries: Sequence[Entry], generated: Collection[str]) -> list[Task]:
                 after.append(names[build] + ":*" * bool(entry.task.each and build.task.each))
         task = replace(entry.task, name=names[entry], after=tuple(dict.fromkeys(after)))
         tasks.append(failing_on_changes(task, entry.diff_check) if entry.diff_check else task)
-    return tasks + groups
+    return [*tasks, *groups, *_all_tests([*tasks, *groups])]
+
+
+def _all_tests(tasks: Sequence[Task]) -> list[Task]:
+    """So that `sykli run test` works where the tests have only longer names."""
+    checks = (t for t in tasks if (t.run or t.each) and not t.fixes and t.service is None)
+    tests = dict.fromkeys(t.name for t in checks if re.match(r"test(-\d+)?(:|$)", t.name))
+    is_wanted = tests and all(task.name != "test" for task in tasks)
+    return [Task("test", after=tuple(tests))] if is_wanted else []
 
 
 def _keeps_name(entry: Entry, clashing: Sequence[Entry]) -> bool:

@@ -228,6 +228,19 @@ def test_a_step_whose_changes_are_committed_is_a_fixer(project, init, commit):
     assert "`npm run readme`: rewrites files" in output
 
 
+def test_tests_with_longer_names_can_be_run_as_test(project, init):
+    scripts = {
+        "test:unit": "true",
+        "test:types": "true",
+        "test:fix": "eslint --fix",
+        "lint": "true",
+    }
+    project.write("package.json", json.dumps({"scripts": scripts}))
+    _, output = init(ci=steps("nr test:unit", "nr test:types", "nr lint"))
+    assert "does not:" not in output
+    assert sorted(project.run("test").executed) == ["test:types", "test:unit"]
+
+
 def test_what_follows_a_build_that_is_left_out_is_left_out(init):
     tasks, output = init(ci=steps("linter", "no-such-tool build", "checker test"))
     assert commands(tasks) == ["linter"]

@@ -151,7 +151,7 @@ class Finder:
             self._layout.exists(f"{place}/bin/{script.words[0]}") for place in places
         )
         # Their ecosystems find what these would run, so they need not be there.
-        is_runner = re.match(r"(turbo|nx|lerna|(uv|poetry|pdm) run) ", " ".join(script.words))
+        is_runner = re.match(r"(turbo|nx|lerna|nr|(uv|poetry|pdm) run) ", " ".join(script.words))
         if script.words and not absent and programs.can_be_tamed(script.words, found.obstacle):
             found.obstacle, found.doubt = "", found.obstacle
         elif script.installer == "pre-commit":

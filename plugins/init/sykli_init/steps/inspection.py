@@ -105,7 +105,7 @@ class Inspection:
             if (recipes := Justfile(self._layout, folder).scripts(words[1:])) is None:
                 return "runs a recipe that cannot be read"
             inner = recipes
-        elif program in ("npm", "pnpm", "yarn", "bun", "deno", "turbo", *_SCRIPT_LISTS):
+        elif program in ("npm", "pnpm", "yarn", "bun", "deno", "turbo", "nr", *_SCRIPT_LISTS):
             for step in self._package_scripts(words, folder):
                 # Their programs come with the packages, which may be installed later.
                 self._follow(step.command, step.folder, maybe=True)
