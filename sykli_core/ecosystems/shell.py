@@ -3,9 +3,10 @@
 import re
 import shlex
 
+# No possessive repeat here: before Python 3.11.5, one around a group can match wrongly.
 _TOKEN = re.compile(
     r"""(?P<word>(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[<>]&|>\||&>|[^\s;&|()'"\\#])"""
-    r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<=[<>])&|(?<=>)\||[^\s;&|()'"\\])*+)"""
+    r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<=[<>])&|(?<=>)\||[^\s;&|()'"\\])*)"""
     r"""|(?P<end>[;&|()\n])|#[^\n]*|(?P<open>['"])""",
     re.DOTALL,
 )
