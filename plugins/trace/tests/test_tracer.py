@@ -1,6 +1,8 @@
 """Tracing never changes what a task does, and knows when it has not seen everything."""
 
 import os
+import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -189,6 +191,17 @@ def test_a_connection_to_another_machine_is_noted(project, run):
     client = python(project, CLIENT.format((int(socket.AF_INET), ("192.0.2.1", 80))))
     record = run(f"unshare --map-root-user --net {client}")
     assert (record["evidence"], record["connections"]) == ("trace", ["192.0.2.1:80"])
+
+
+def test_it_works_on_a_python_built_for_an_old_c_library(project):
+    needs("conda-python")
+    client = python(project, CLIENT.format((int(socket.AF_INET), ("127.0.0.1", 0))))
+    project.task("t", f"{client} serve")
+    # The supervisor is started with `sys.executable`, and needs no package.
+    start = f"import sys; sys.executable = {shutil.which('conda-python')!r}"
+    program = f"{start}; import runpy; runpy.run_module('sykli_core', run_name='__main__')"
+    run = project.shell(shlex.join([sys.executable, "-P", "-c", program, "run", "--json"]))
+    assert (run.tasks["t"]["outcome"], run.tasks["t"]["evidence"]) == ("passed", "trace")
 
 
 def test_changed_mounts_leave_the_trace_incomplete(project, run):

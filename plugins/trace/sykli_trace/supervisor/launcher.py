@@ -12,6 +12,7 @@ from .channel import receive, send
 from .syscalls import NOTIFY, TRACE, seccomp_filter
 
 _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 4, 8, 32
+_IGNORED_BY_PYTHON = _signal.SIGPIPE, _signal.SIGXFSZ
 
 
 def take_filter(*, notified: bool) -> list[int]:
@@ -32,14 +33,7 @@ def launch_commands(channel: _socket.socket) -> None:
         (program, arguments, folder, env), streams = receive(channel)
         try:
             os.chdir(folder)
-            process = os.posix_spawn(
-                program,
-                arguments,
-                env,
-                file_actions=[(os.POSIX_SPAWN_DUP2, old, new) for new, old in enumerate(streams)],
-                setsid=True,
-                setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ),  # Python ignores these.
-            )
+            process = kernel.spawn_session(program, arguments, env, streams, _IGNORED_BY_PYTHON)
         except OSError as error:
             process = -(error.errno or 0)
         for descriptor in streams:
