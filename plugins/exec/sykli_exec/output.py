@@ -48,6 +48,8 @@ class Output(Reporter):
     def task_finished(self, record: TaskRecord, log: bytes) -> None:
         # A long log is cut, and a secret may be masked after the event.
         self._is_whole = len(log) == sum(size for _, size in self._spans)
+        if record.why_blind:
+            self.notice(f"not fully traced: {record.why_blind}")
         if record.not_stored:
             self.notice(f"not stored: {record.not_stored.message}")
 

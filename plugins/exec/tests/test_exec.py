@@ -26,6 +26,11 @@ def test_a_pass_is_replayed_to_the_same_streams_until_a_file_changes(project):
     assert project.git("status", "--porcelain") == "?? a.txt"
 
 
+def test_it_says_when_a_command_is_not_traced(project):
+    done = project.sykli("exec", "--", "true", env={"SYKLI_TRACER": "none"})
+    assert "sykli: not fully traced: " in done.stderr
+
+
 def test_output_that_cannot_be_replayed_whole_is_made_again(project):
     command = ("exec", "--", sys.executable, "-c", "print('x' * 9_000_000)")
     project.sykli(*command)
