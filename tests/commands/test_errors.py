@@ -106,6 +106,8 @@ class Stream(io.FileIO):
     def __getattribute__(self, name):
         maybe_fail("stream." + name)
         return super().__getattribute__(name)
+    def __del__(self):  # Since 3.13, Python itself prints what a file's finalizer raises.
+        io.FileIO.close(self)
 class Odd(Cache):
     def __init__(self, site):
         maybe_fail("open")

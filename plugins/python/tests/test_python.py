@@ -231,7 +231,6 @@ def test_a_task_finds_the_environment_and_leaves_it_alone(project, tmp_path, com
 
 def test_an_extension_is_rebuilt_before_its_tests(project):
     needs("cc")
-    pytest.importorskip("setuptools")
     project.write(".gitignore", "*.so\nbuild\n__pycache__\n")
     project.write("setup.py", SETUP)
     project.write("native.c", NATIVE)
@@ -248,7 +247,6 @@ def test_an_extension_is_rebuilt_before_its_tests(project):
 
 def test_the_build_script_of_a_poetry_project_runs_before_its_tests(project):
     needs("cc")
-    pytest.importorskip("setuptools")
     project.write(".gitignore", "*.so\nbuild\n__pycache__\n.venv\n")
     project.write("pyproject.toml", '[tool.poetry.build]\nscript = "compile.py"')
     venv.create(project / ".venv", symlinks=True)
@@ -434,7 +432,6 @@ def test_a_packages_own_test_module_is_its_test_and_packaging_is_no_check(projec
 
 
 def test_an_extension_is_rebuilt_with_the_variables_of_ci(project):
-    pytest.importorskip("setuptools")
     project.write("setup.py", SETUP)
     project.write("native.c", NATIVE)
     project.write("test_a.py", CASE.format(module="native"))
